@@ -1,0 +1,106 @@
+// Package client is the retrying HTTP client that talks to providers. Each
+// provider's log, signature scheme and payload types are in a sub-package.
+package client
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
+)
+
+const maxBody = 64 << 20
+
+// A Client makes requests to a provider. It follows no redirect, because the
+// API key would go along. The zero Client is ready for use.
+type Client struct {
+	// MaxRetries is how often a request is repeated after a passing failure.
+	// Zero means 5, and a negative number means never.
+	MaxRetries int
+	// RetryWait is the longest wait before the first retry. It doubles for each
+	// later one, up to 30 seconds. Zero means one second.
+	RetryWait time.Duration
+	// RequestTimeout bounds each attempt, body included. Zero means 30 seconds.
+	RequestTimeout time.Duration
+	// Transport makes the attempts. Nil means [http.DefaultTransport].
+	Transport http.RoundTripper
+	// Logger is told of each retry. Nil means [slog.Default].
+	Logger *slog.Logger
+}
+
+// Get requests url and passes the body of a 200 answer to decode.
+//
+// It retries network errors, 408, 429, 5xx and cut bodies, which include those
+// for which decode wraps [io.ErrUnexpectedEOF]. Any other status is a
+// [*StatusError], and a body over 64 MiB is a [*TooLargeError].
+func (c *Client) Get(ctx context.Context, url string, header http.Header, decode func(body []byte) error) error {
+	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	request.Header = header.Clone()
+	request.Header.Set("Accept", "application/json")
+	request.Header.Set("User-Agent", "catchup")
+	request.SetResponseHandler(func(response *http.Response) error {
+		body, err := readBody(response)
+		if err != nil {
+			return err
+		}
+		if err := decode(body); err != nil {
+			return &decodeError{err}
+		}
+		return nil
+	})
+
+	policy := &retryPolicy{
+		retriesLeft: cmp.Or(c.MaxRetries, 5),
+		ceiling:     cmp.Or(c.RetryWait, time.Second),
+		logger:      cmp.Or(c.Logger, slog.Default()),
+	}
+	retrying := retryablehttp.Client{
+		HTTPClient:   c.httpClient(),
+		RetryMax:     policy.retriesLeft,
+		CheckRetry:   policy.check,
+		Backoff:      policy.backoff,
+		ErrorHandler: retryablehttp.PassthroughErrorHandler,
+	}
+	response, err := retrying.Do(request)
+	if response != nil {
+		_ = response.Body.Close()
+	}
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("GET %s://%s%s: %w", request.URL.Scheme, request.URL.Host, request.URL.Path, err)
+	}
+	return nil
+}
+
+func (c *Client) httpClient() *http.Client {
+	return &http.Client{
+		Transport:     c.Transport,
+		Timeout:       cmp.Or(c.RequestTimeout, 30*time.Second),
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
+
+func readBody(response *http.Response) ([]byte, error) {
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, &StatusError{Code: response.StatusCode}
+	}
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxBody+1))
+	if err != nil {
+		return nil, fmt.Errorf("the answer was cut off: %w", err)
+	}
+	if len(body) > maxBody {
+		return nil, &TooLargeError{Prefix: body}
+	}
+	return body, nil
+}

@@ -1,0 +1,150 @@
+// Package jsonscan picks members out of a provider's JSON in one pass.
+//
+// It is strict about syntax and lenient about all else: a value of an unexpected
+// kind reads as empty, and repeated names and bad UTF-8 pass. One odd payload
+// must not make a whole page unreadable.
+package jsonscan
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// ErrTooDeep is the error for JSON nested past the decoder's limit.
+var ErrTooDeep = errors.New("the JSON is nested more than 10,000 deep")
+
+const maxIDLength = 1024
+
+// A Scanner reads one JSON text. After an error it reads everything as empty,
+// and Finish returns the error.
+type Scanner struct {
+	text    []byte
+	decoder *jsontext.Decoder
+	err     error
+}
+
+// New returns a Scanner at the start of text. What it returns may point into text.
+func New(text []byte) *Scanner {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	return &Scanner{text: text, decoder: decoder}
+}
+
+// Object calls member with each name of the next value, and reports whether that
+// was an object. A value that member doesn't read is skipped.
+func (s *Scanner) Object(member func(name []byte)) bool {
+	return s.within('{', '}', func() {
+		name, _ := unquote(s.value())
+		before := s.decoder.InputOffset()
+		member(name)
+		if s.decoder.InputOffset() == before {
+			s.value()
+		}
+	})
+}
+
+// Array calls element, which must read one value, for each element of the next
+// value, and reports whether that was an array.
+func (s *Scanner) Array(element func()) bool {
+	return s.within('[', ']', element)
+}
+
+func (s *Scanner) within(opening, closing jsontext.Kind, each func()) bool {
+	if s.err != nil || s.decoder.PeekKind() != opening {
+		s.value()
+		return false
+	}
+	for _, s.err = s.decoder.ReadToken(); s.err == nil && s.decoder.PeekKind() != closing; {
+		each()
+	}
+	if s.err == nil {
+		_, s.err = s.decoder.ReadToken()
+	}
+	return s.err == nil
+}
+
+// Raw returns the exact bytes of the value that read reads.
+func (s *Scanner) Raw(read func()) []byte {
+	start := s.decoder.InputOffset()
+	read()
+	end := s.decoder.InputOffset()
+	return bytes.TrimLeft(s.text[start:end:end], ":, \t\r\n")
+}
+
+// Text reads a string.
+func (s *Scanner) Text() string {
+	text, _ := unquote(s.value())
+	return string(text)
+}
+
+// ID reads a string that can serve as an event ID, and reports whether anything
+// but null stood there. Bad Unicode can't serve: mending it could make two IDs one.
+func (s *Scanner) ID() (id string, present bool) {
+	value := s.value()
+	if text, exact := unquote(value); exact && len(text) <= maxIDLength {
+		return string(text), true
+	}
+	return "", value.Kind() != 'n'
+}
+
+// Time reads an RFC 3339 time, as UTC.
+func (s *Scanner) Time() time.Time {
+	t, err := time.Parse(time.RFC3339, s.Text())
+	if t = t.UTC(); err != nil || t.Year() < 1 || t.Year() > 9999 {
+		return time.Time{}
+	}
+	return t
+}
+
+// Finish returns the first error, or one for anything after the value. The
+// error quotes none of the text, which may hold payloads.
+func (s *Scanner) Finish() error {
+	offset := s.decoder.InputOffset()
+	if s.err == nil && len(bytes.TrimLeft(s.text[offset:], " \t\r\n")) == 0 {
+		return nil
+	}
+	if errors.Is(s.err, io.EOF) || errors.Is(s.err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("the JSON stops after %d bytes: %w", len(s.text), io.ErrUnexpectedEOF)
+	}
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](s.err); ok {
+		// The library has no exported error for this.
+		if strings.Contains(syntax.Err.Error(), "exceeded max depth") {
+			return ErrTooDeep
+		}
+		offset = syntax.ByteOffset
+	}
+	return fmt.Errorf("invalid JSON at byte %d", offset)
+}
+
+func (s *Scanner) value() (value jsontext.Value) {
+	if s.err == nil {
+		value, s.err = s.decoder.ReadValue()
+	}
+	return value
+}
+
+// unquote returns a string's text, and whether it was a string of valid Unicode.
+func unquote(value jsontext.Value) (text []byte, exact bool) {
+	if value.Kind() != '"' {
+		return nil, false
+	}
+	if inner := value[1 : len(value)-1]; isPlain(inner) {
+		return inner, true
+	}
+	text, err := jsontext.AppendUnquote(nil, value)
+	return text, err == nil
+}
+
+func isPlain(text []byte) bool {
+	for _, b := range text {
+		if b == '\\' || b >= 0x80 {
+			return false
+		}
+	}
+	return true
+}

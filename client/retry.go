@@ -1,0 +1,103 @@
+package client
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+)
+
+const (
+	maxBackoff    = 30 * time.Second
+	maxRetryAfter = 5 * time.Minute
+)
+
+// retryPolicy steers the retries of one request.
+type retryPolicy struct {
+	retriesLeft int
+	ceiling     time.Duration // of the next wait
+	logger      *slog.Logger
+
+	attempts int
+	wait     time.Duration
+}
+
+// check decides by the error alone: the response handler has made one of every bad answer.
+func (p *retryPolicy) check(ctx context.Context, response *http.Response, err error) (retry bool, _ error) {
+	if err == nil {
+		return false, nil
+	}
+	if ctx.Err() != nil {
+		return false, err
+	}
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err // Get names the request already.
+	}
+	p.attempts++
+	switch {
+	case !mayPass(err):
+		return false, err
+	case p.retriesLeft <= 0 && p.attempts == 1:
+		return false, err
+	case p.retriesLeft <= 0:
+		return false, fmt.Errorf("%w (gave up after %d attempts)", err, p.attempts)
+	}
+
+	asked := retryAfter(response)
+	if asked > maxRetryAfter {
+		return false, fmt.Errorf("%w, and asked for a wait of %v; the longest wait is %v", err, asked.Round(time.Second), maxRetryAfter)
+	}
+	p.wait = max(asked, p.ceiling/2+rand.N(p.ceiling/2+1))
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < p.wait {
+		return false, fmt.Errorf("%w, and the run's time is up before the retry in %v", err, p.wait.Round(time.Millisecond))
+	}
+	p.retriesLeft--
+	p.ceiling = min(2*p.ceiling, maxBackoff)
+	p.logger.WarnContext(ctx, "request failed, retrying", "error", err, "attempt", p.attempts, "wait", p.wait.Round(time.Millisecond).String())
+	return true, nil
+}
+
+func (p *retryPolicy) backoff(_, _ time.Duration, _ int, _ *http.Response) time.Duration {
+	return p.wait
+}
+
+// mayPass reports whether the same request could fare better a little later.
+func mayPass(err error) bool {
+	if status, ok := errors.AsType[*StatusError](err); ok {
+		return status.Code == http.StatusRequestTimeout || status.Code == http.StatusTooManyRequests || status.Code >= 500
+	}
+	if _, ok := errors.AsType[*decodeError](err); ok {
+		return errors.Is(err, io.ErrUnexpectedEOF)
+	}
+	_, tooLarge := errors.AsType[*TooLargeError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return !tooLarge && !untrusted
+}
+
+// retryAfter returns the wait that a response asks for, in seconds or as a date.
+func retryAfter(response *http.Response) time.Duration {
+	if response == nil {
+		return 0
+	}
+	value := response.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 64); err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Duration(min(seconds, math.MaxInt32)) * time.Second
+	}
+	until, err := http.ParseTime(value)
+	if err != nil {
+		return 0
+	}
+	// A date is on the server's clock, which may not agree with ours.
+	if now, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+		return until.Sub(now)
+	}
+	return time.Until(until)
+}

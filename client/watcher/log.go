@@ -1,0 +1,77 @@
+// Package watcher speaks to Watcher, the price-watch service at oex.sh.
+package watcher
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/catchup/catchup/client"
+	"github.com/catchup/catchup/client/internal/jsonscan"
+	"github.com/catchup/catchup/schema"
+)
+
+const defaultBaseURL = "https://api.oex.sh"
+
+// An API is one organisation's access to Watcher.
+type API struct {
+	// Key is the organisation's API key.
+	Key string
+	// BaseURL is where the API is. Empty means https://api.oex.sh.
+	BaseURL string
+	// Client sets the retries and timeouts.
+	Client client.Client
+}
+
+// Page returns up to limit entries of the event log that follow the one whose
+// ID is after. An empty after means the start of the log.
+func (a *API) Page(ctx context.Context, after string, limit int) (schema.Page, error) {
+	query := url.Values{"limit": {strconv.Itoa(limit)}}
+	if after != "" {
+		query.Set("after", after)
+	}
+	var page schema.Page
+	var body []byte
+	err := a.Client.Get(ctx, a.baseURL()+"/v1/watcher/events?"+query.Encode(), a.header(), func(answer []byte) (err error) {
+		body = answer
+		page, err = decodePage(answer)
+		return err
+	})
+
+	if status, ok := errors.AsType[*client.StatusError](err); ok && status.Code == http.StatusNotFound && after != "" {
+		return page, fmt.Errorf("reading after %q: %w", after, schema.ErrUnknownPosition)
+	}
+	if tooLarge, ok := errors.AsType[*client.TooLargeError](err); ok {
+		return oversized(tooLarge.Prefix, limit, tooLarge)
+	}
+	if errors.Is(err, jsonscan.ErrTooDeep) {
+		return oversized(body, limit, jsonscan.ErrTooDeep)
+	}
+	page.Last = err == nil && len(page.Entries) < limit
+	return page, err
+}
+
+// MaxLimit returns the most entries that Watcher puts on a page.
+func (*API) MaxLimit() int { return 200 }
+
+// Fingerprint returns a digest of the base URL and the key.
+func (a *API) Fingerprint() string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(a.baseURL()+"\n"+a.Key)))
+}
+
+// Parse finds the ID, type, subject and time in a webhook body.
+func (*API) Parse(payload []byte) (schema.Event, error) { return parse(payload) }
+
+func (a *API) baseURL() string {
+	return strings.TrimRight(cmp.Or(a.BaseURL, defaultBaseURL), "/")
+}
+
+func (a *API) header() http.Header {
+	return http.Header{"X-Api-Key": {a.Key}}
+}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/catchup/catchup/cmd/internal/config"
+	"github.com/catchup/catchup/cmd/internal/console"
+	"github.com/catchup/catchup/store"
+)
+
+// An app is what every command works with.
+type app struct {
+	config  *config.Config
+	console *console.Console
+}
+
+// newApp guesses at the output's form, for errors that come before the settings are known.
+func newApp(args []string) *app {
+	jsonByVariable, _ := strconv.ParseBool(strings.TrimSpace(os.Getenv("CATCHUP_JSON")))
+	jsonLogs := strings.Contains(strings.ReplaceAll(strings.Join(args, " "), "=", " "), "--log-format json") ||
+		strings.EqualFold(strings.TrimSpace(os.Getenv("CATCHUP_LOG_FORMAT")), "json")
+	return &app{console: console.New(jsonByVariable || slices.Contains(args, "--json"), jsonLogs)}
+}
+
+// action loads the settings and then runs a command.
+func (a *app) action(run func(context.Context) error) cli.ActionFunc {
+	return func(ctx context.Context, cmd *cli.Command) (err error) {
+		if cmd.Args().Present() {
+			return usagef("unexpected argument %q; see %s --help", cmd.Args().First(), cmd.FullName())
+		}
+		if a.config, err = config.Load(cmd); err != nil {
+			return usageError{err}
+		}
+		a.console = console.New(a.config.JSON, a.config.LogFormat == "json")
+		return run(ctx)
+	}
+}
+
+// withStore runs use with the database open.
+func (a *app) withStore(ctx context.Context, mustExist bool, use func(*store.Store) error) error {
+	return a.withStoreAt(ctx, a.config.DB, mustExist, use)
+}
+
+// withScratchStore runs use with an empty database, and then removes it.
+func (a *app) withScratchStore(ctx context.Context, use func(*store.Store) error) error {
+	folder, err := os.MkdirTemp("", "catchup-")
+	if err != nil {
+		return fmt.Errorf("%w: %w; set TMPDIR to a writable folder", store.ErrStorage, err)
+	}
+	defer os.RemoveAll(folder)
+	return a.withStoreAt(ctx, folder+"/catchup.db", false, use)
+}
+
+func (a *app) withStoreAt(ctx context.Context, path string, mustExist bool, use func(*store.Store) error) error {
+	db, err := store.Open(ctx, path, store.Options{MustExist: mustExist, Logger: a.console.Log})
+	if errors.Is(err, store.ErrNoDatabase) {
+		return fmt.Errorf("%w; check --db and its volume, or create it with a first sync or serve", err)
+	} else if err != nil {
+		return err
+	}
+	err = use(db)
+	return several(err, db.Close())
+}

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/catchup/catchup/reconcile"
+	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/store"
+)
+
+const (
+	exitFailed    = 1
+	exitUsage     = 2
+	exitKey       = 3
+	exitOtherLog  = 4
+	exitStorage   = 5
+	exitAttention = 6
+	exitSignal    = 128
+)
+
+// precedence says which code wins where several apply.
+var precedence = []int{exitUsage, exitStorage, exitKey, exitOtherLog, exitFailed, exitAttention}
+
+func exitCode(err error) int {
+	_, misused := errors.AsType[usageError](err)
+	_, noSuchHelp := errors.AsType[cli.ExitCoder](err)
+	_, needsPerson := errors.AsType[attentionError](err)
+	switch {
+	case misused, noSuchHelp, errors.Is(err, store.ErrNoDatabase):
+		return exitUsage
+	case errors.Is(err, store.ErrStorage):
+		return exitStorage
+	case errors.Is(err, schema.ErrKeyRejected):
+		return exitKey
+	case errors.Is(err, reconcile.ErrOtherLog), errors.Is(err, reconcile.ErrUnknownAfter):
+		return exitOtherLog
+	case needsPerson:
+		return exitAttention
+	}
+	return exitFailed
+}
+
+// finish reports what went wrong, and returns the exit code.
+func (a *app) finish(ctx context.Context, err error) int {
+	if err == nil {
+		return 0
+	}
+	var codes []int
+	var problems []string
+	for _, problem := range each(err) {
+		codes, problems = append(codes, exitCode(problem)), append(problems, problem.Error())
+	}
+	code := precedence[slices.IndexFunc(precedence, func(code int) bool { return slices.Contains(codes, code) })]
+	if stop, ok := errors.AsType[signalError](context.Cause(ctx)); ok && code == exitFailed {
+		code = exitSignal + int(stop.signal)
+	}
+	a.console.Fail(code, problems...)
+	return code
+}
+
+// A usageError is wrong usage or configuration.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// An attentionError is something for a person, found by a command that did finish.
+type attentionError struct{ error }
+
+// failures are separate problems, each with an exit code of its own.
+type failures []error
+
+func (f failures) Error() string { return errors.Join(f...).Error() }
+
+// several gathers the errors that aren't nil.
+func several(errs ...error) error {
+	var all failures
+	for _, err := range errs {
+		all = append(all, each(err)...)
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	return all
+}
+
+func each(err error) []error {
+	if all, ok := errors.AsType[failures](err); ok || err == nil {
+		return all
+	}
+	return []error{err}
+}
+
+type signalError struct{ signal syscall.Signal }
+
+func (e signalError) Error() string {
+	return fmt.Sprintf("stopped by a signal (%v); progress is saved", e.signal)
+}
+
+// stopOnSignal returns a context that the first signal ends. A second one kills the process, which is safe too.
+func stopOnSignal(ctx context.Context) context.Context {
+	ctx, cancel := context.WithCancelCause(ctx)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		number, _ := (<-signals).(syscall.Signal)
+		signal.Stop(signals)
+		cancel(signalError{number})
+	}()
+	return ctx
+}

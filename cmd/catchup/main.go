@@ -1,0 +1,55 @@
+// Command catchup stores every event of a webhook provider once, including those
+// whose webhooks were lost.
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/catchup/catchup/cmd/internal/config"
+)
+
+func main() {
+	a := newApp(os.Args)
+	ctx := stopOnSignal(context.Background())
+	os.Exit(a.finish(ctx, a.rootCommand().Run(ctx, os.Args)))
+}
+
+func (a *app) rootCommand() *cli.Command {
+	root := &cli.Command{
+		Name:  "catchup",
+		Usage: "recover lost webhooks from the provider's event log",
+		Description: "See it work, with no account:  catchup demo\n" +
+			"Use it with a real key:        OEX_API_KEY=... catchup sync",
+		Flags: config.Flags("db", "config", "source", "json", "log-format"),
+		Commands: []*cli.Command{
+			a.syncCommand(),
+			a.versionCommand(),
+		},
+		EnableShellCompletion:           true,
+		ConfigureShellCompletionCommand: func(c *cli.Command) { c.Hidden = false },
+		ExitErrHandler:                  func(context.Context, *cli.Command, error) {}, // finish does the exiting
+	}
+	_ = root.Walk(func(c *cli.Command) error {
+		c.OnUsageError = func(_ context.Context, c *cli.Command, err error, _ bool) error {
+			return usagef("%w; see %s --help", err, c.FullName())
+		}
+		if c.Action == nil {
+			c.Action = needSubcommand
+		}
+		return nil
+	})
+	return root
+}
+
+func needSubcommand(_ context.Context, c *cli.Command) error {
+	if c.Args().Present() {
+		return usagef("there is no command %q; see %s --help", c.Args().First(), c.FullName())
+	}
+	if c.Root() == c {
+		return cli.ShowRootCommandHelp(c)
+	}
+	return cli.ShowSubcommandHelp(c)
+}

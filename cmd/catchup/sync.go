@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/robfig/cron/v3"
+	"github.com/urfave/cli/v3"
+
+	"github.com/catchup/catchup/cmd/internal/config"
+	"github.com/catchup/catchup/cmd/internal/schedule"
+	"github.com/catchup/catchup/reconcile"
+	"github.com/catchup/catchup/store"
+)
+
+// pagingSettings are those of every command that reads a log on its own schedule.
+var pagingSettings = []string{"base-url", "limit", "lookback", "timeout", "request-timeout", "max-retries", "require-db"}
+
+// syncOptions are for one run, so they come from flags alone.
+type syncOptions struct {
+	reconcile.SyncOptions
+	schedule cron.Schedule
+}
+
+func (a *app) syncCommand() *cli.Command {
+	var options syncOptions
+	return &cli.Command{
+		Name:  "sync",
+		Usage: "store the events in the provider's log that the receiver missed",
+		Description: `Reads each source's log from the saved cursor to the end, and stores every event once.
+The API key comes from OEX_API_KEY, or from the file that OEX_API_KEY_FILE names.
+
+catchup sync --lookback 10m --timeout 4m   once, from a timer
+catchup sync --schedule "@every 5m"        now, and then on a schedule
+catchup sync --from-start --dry-run        after an outage: count what is missing`,
+		Flags: append([]cli.Flag{
+			&cli.StringFlag{Name: "schedule", Usage: "run now, and then on this `CRON` schedule", Action: options.setSchedule},
+			&cli.BoolFlag{Name: "from-start", Usage: "read the whole log again", Destination: &options.FromStart},
+			&cli.StringFlag{Name: "after", Usage: "read from the entry with this `ID`", Action: options.setAfter},
+			&cli.BoolFlag{Name: "accept-new-log", Usage: "carry on with a log that can't be shown to be the same one", Destination: &options.AcceptNewLog},
+			&cli.BoolFlag{Name: "dry-run", Usage: "count what would happen, and change nothing", Destination: &options.DryRun},
+		}, config.Flags(pagingSettings...)...),
+		Action: a.action(func(ctx context.Context) error { return a.runSync(ctx, options) }),
+	}
+}
+
+func (o *syncOptions) setSchedule(_ context.Context, _ *cli.Command, spec string) (err error) {
+	if o.schedule, err = schedule.Parse(spec); err != nil {
+		return usagef("--schedule: %w", err)
+	}
+	return nil
+}
+
+func (o *syncOptions) setAfter(_ context.Context, _ *cli.Command, id string) error {
+	if o.After = strings.TrimSpace(id); o.After == "" {
+		return usagef("--after needs an event ID")
+	}
+	return nil
+}
+
+func (o syncOptions) check(sources int) error {
+	switch {
+	case o.FromStart && o.After != "":
+		return usagef("--from-start and --after are two places to start; give one")
+	case o.schedule != nil && o.SyncOptions != reconcile.SyncOptions{}:
+		return usagef("--schedule can't go with --from-start, --after, --accept-new-log or --dry-run, which are for one run")
+	case sources > 1 && (o.After != "" || o.AcceptNewLog):
+		return usagef("--after and --accept-new-log are about one log; pick it with --source")
+	}
+	return nil
+}
+
+func (a *app) runSync(ctx context.Context, options syncOptions) error {
+	workers, err := a.workers()
+	if err != nil {
+		return err
+	}
+	if len(workers) == 0 {
+		return a.nothingToSync()
+	}
+	if err := options.check(len(workers)); err != nil {
+		return err
+	}
+
+	syncAll := func(db *store.Store) error {
+		errs := make([]error, len(workers))
+		var group sync.WaitGroup
+		for i, w := range workers {
+			group.Go(func() {
+				if options.schedule != nil {
+					w.syncOnSchedule(ctx, db, options.schedule)
+				} else {
+					errs[i] = w.syncOnce(ctx, db, options.SyncOptions)
+				}
+			})
+		}
+		group.Wait()
+		return several(errs...)
+	}
+	err = a.withStore(ctx, a.config.RequireDB || options.DryRun, syncAll)
+	if errors.Is(err, store.ErrNoDatabase) && !a.config.RequireDB {
+		a.console.Log.Info("there is no database yet, so the dry run compares with an empty one", "db", a.config.DB)
+		return a.withScratchStore(ctx, syncAll)
+	}
+	return err
+}
+
+// nothingToSync says why no source can be synced.
+func (a *app) nothingToSync() error {
+	if len(a.config.Sources) == 0 {
+		return a.unknownSource()
+	}
+	var keys []string
+	for _, source := range a.config.Sources {
+		if source.Provider.NewLog != nil {
+			keys = append(keys, source.APIKey.Name)
+		}
+	}
+	if len(keys) == 0 {
+		source := a.config.Sources[0]
+		return usagef("%s can't be synced: %s documents no event log; take its webhooks with catchup serve", source.Name, source.Provider.Name)
+	}
+	return usagef("no API key: set %s, or try catchup demo, which needs none", strings.Join(slices.Compact(keys), " or "))
+}
+
+func (a *app) unknownSource() error {
+	return usagef("--source: there is no source %q; a source has its provider's name, or is declared in the --config file", a.config.Only)
+}

@@ -1,0 +1,156 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxFileSize = 1 << 20
+
+var (
+	sourceName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
+	// sourceKeys are those of a source's table that are no flags.
+	sourceKeys = []string{"provider", "api-key-env", "api-key-file", "webhook-secret-env", "webhook-secret-file"}
+)
+
+// A file is the TOML file's top level, and its [sources.NAME] tables.
+type file struct {
+	path    string
+	meta    toml.MetaData
+	shared  layer
+	sources map[string]layer
+}
+
+func readFile(path string) (*file, error) {
+	f := &file{path: path, sources: map[string]layer{}}
+	if path == "" {
+		return f, nil
+	}
+	content, err := readText(path)
+	if err == nil {
+		err = f.parse(content)
+	}
+	if syntax, ok := errors.AsType[toml.ParseError](err); ok {
+		// The library's message may quote the line, and people do paste secrets here.
+		err = fmt.Errorf("invalid TOML at line %d, column %d; text needs quotes, a Windows path needs single ones, and no key may repeat",
+			syntax.Position.Line, syntax.Position.Col)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--config %s: %w", path, err)
+	}
+	return f, nil
+}
+
+func (f *file) parse(content string) (err error) {
+	var top map[string]toml.Primitive
+	if f.meta, err = toml.Decode(content, &top); err != nil {
+		return err
+	}
+	perSource := namesOf(new(Source).settings())
+	if sources, ok := top["sources"]; ok {
+		delete(top, "sources")
+		if err := f.parseSources(sources, slices.Concat(sourceKeys, perSource)); err != nil {
+			return err
+		}
+	}
+	shared := slices.DeleteFunc(namesOf(new(Config).settings()), func(name string) bool { return name == "config" })
+	f.shared, err = f.layer("", top, slices.Concat(shared, perSource))
+	return err
+}
+
+func (f *file) parseSources(sources toml.Primitive, known []string) (err error) {
+	var tables map[string]map[string]toml.Primitive
+	if f.meta.PrimitiveDecode(sources, &tables) != nil || len(tables) == 0 {
+		return errors.New("each source is a table of its own, headed [sources.NAME]")
+	}
+	for _, written := range slices.Sorted(maps.Keys(tables)) {
+		name := strings.ToLower(written)
+		if !sourceName.MatchString(name) {
+			return fmt.Errorf("source %q: a name is up to 64 letters, digits, dashes and underscores", written)
+		}
+		if _, twice := f.sources[name]; twice || f.meta.Type("sources", written) != "Hash" {
+			return fmt.Errorf("source %s needs exactly one table, headed [sources.%[1]s]", name)
+		}
+		if f.sources[name], err = f.layer("sources."+name+".", tables[written], known); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *file) layer(prefix string, table map[string]toml.Primitive, known []string) (layer, error) {
+	values := layer{}
+	for _, key := range slices.Sorted(maps.Keys(table)) {
+		name := strings.ReplaceAll(strings.ToLower(key), "_", "-")
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("unknown key %q; the keys there are %s", prefix+key, strings.Join(known, ", "))
+		}
+		if _, twice := values[name]; twice {
+			return nil, fmt.Errorf("%s is set twice", prefix+name)
+		}
+		var written scalars
+		if err := f.meta.PrimitiveDecode(table[key], &written); err != nil {
+			return nil, fmt.Errorf("%s takes a value, not a table", prefix+key)
+		}
+		text := strings.TrimSpace(strings.Join(written, ","))
+		if isPath := name == "db" || strings.HasSuffix(name, "-file"); isPath && text != "" && !filepath.IsAbs(text) && !strings.Contains(text, "://") {
+			text = filepath.Join(filepath.Dir(f.path), text)
+		}
+		values[name] = value{text: text, origin: prefix + key + " in " + f.path}
+	}
+	return values, nil
+}
+
+// scalars is a TOML value, or an array of them, as a flag would spell it.
+type scalars []string
+
+func (s *scalars) UnmarshalTOML(data any) error {
+	switch data := data.(type) {
+	case string, int64, float64, bool:
+		*s = append(*s, fmt.Sprint(data))
+	case []any:
+		for _, element := range data {
+			if err := s.UnmarshalTOML(element); err != nil {
+				return err
+			}
+		}
+	default:
+		return errors.ErrUnsupported
+	}
+	return nil
+}
+
+func namesOf(settings []setting) (names []string) {
+	for _, s := range settings {
+		names = append(names, s.name)
+	}
+	return names
+}
+
+// readText reads a small file that an editor saved. Its errors leave out the path.
+func readText(path string) (string, error) {
+	var content []byte
+	opened, err := os.Open(path)
+	if err == nil {
+		defer opened.Close()
+		content, err = io.ReadAll(io.LimitReader(transform.NewReader(opened, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
+	}
+	if failure, ok := errors.AsType[*os.PathError](err); ok {
+		return "", failure.Err
+	}
+	if len(content) > maxFileSize {
+		return "", errors.New("the file is over 1 MiB")
+	}
+	return string(content), err
+}

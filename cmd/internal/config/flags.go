@@ -1,0 +1,75 @@
+package config
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+)
+
+// Flags returns the flags of the named settings.
+func Flags(names ...string) []cli.Flag {
+	all := slices.Concat(new(Config).settings(), new(Source).settings())
+	flags := make([]cli.Flag, len(names))
+	for i, name := range names {
+		flags[i] = all[slices.IndexFunc(all, func(s setting) bool { return s.name == name })].flag()
+	}
+	return flags
+}
+
+func (s setting) flag() cli.Flag {
+	sources := cli.NewValueSourceChain(variable(variableFor(s.name)))
+	if !strings.Contains(s.usage, "`") {
+		return &cli.BoolFlag{Name: s.name, Usage: s.usage, Sources: sources, HideDefault: true}
+	}
+	return &cli.StringFlag{Name: s.name, Usage: s.usage, Sources: sources, DefaultText: s.fallback}
+}
+
+func variableFor(setting string) string {
+	return "CATCHUP_" + strings.ToUpper(strings.ReplaceAll(setting, "-", "_"))
+}
+
+// A variable is an environment variable as files of them come: perhaps with a
+// carriage return, or blank to mean unset.
+type variable string
+
+func (v variable) Lookup() (string, bool) {
+	value := strings.TrimSpace(os.Getenv(string(v)))
+	return value, value != ""
+}
+
+func (v variable) IsFromEnv() bool  { return true }
+func (v variable) Key() string      { return string(v) }
+func (v variable) String() string   { return string(v) }
+func (v variable) GoString() string { return string(v) }
+
+// commandLine returns the settings that cmd takes, and the values given for them by flag or variable.
+func commandLine(cmd *cli.Command) (taken map[string]bool, given layer) {
+	taken, given = map[string]bool{}, layer{}
+	for _, command := range cmd.Lineage() {
+		for _, flag := range command.Flags {
+			name := flag.Names()[0]
+			if documented, ok := flag.(cli.DocGenerationFlag); !ok || len(documented.GetEnvVars()) == 0 {
+				continue // it is for one run, and no setting
+			}
+			taken[name] = true
+			if !flag.IsSet() {
+				continue
+			}
+			v := value{origin: "--" + name}
+			switch got := flag.Get().(type) {
+			case string:
+				v.text = strings.TrimSpace(got)
+			case bool:
+				v.text = strconv.FormatBool(got)
+			}
+			if fromVariable, ok := variable(variableFor(name)).Lookup(); ok && fromVariable == v.text {
+				v.origin = variableFor(name) + " (--" + name + ")"
+			}
+			given[name] = v
+		}
+	}
+	return taken, given
+}

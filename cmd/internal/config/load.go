@@ -1,0 +1,115 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/catchup/catchup/cmd/internal/provider"
+)
+
+// A value is a setting as the user wrote it, and where.
+type value struct{ text, origin string }
+
+// A layer holds the values from one place, by setting.
+type layer map[string]value
+
+// Load resolves and checks the settings that cmd takes. It creates no file.
+func Load(cmd *cli.Command) (*Config, error) {
+	taken, given := commandLine(cmd)
+	file, err := readFile(given["config"].text)
+	if err != nil {
+		return nil, err
+	}
+	c := &Config{}
+	if err := apply(c.settings(), taken, given, file.shared); err != nil {
+		return nil, err
+	}
+
+	declared := file.sources
+	if len(declared) == 0 {
+		for _, p := range provider.All {
+			declared[p.Name] = layer{}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(declared)) {
+		if c.Only != "" && c.Only != name {
+			continue
+		}
+		source, err := newSource(name, declared[name])
+		if err != nil {
+			return nil, err
+		}
+		if err := apply(source.settings(), taken, c.layersFor(source, given, declared[name], file.shared)...); err != nil {
+			return nil, err
+		}
+		c.Sources = append(c.Sources, source)
+	}
+	return c, nil
+}
+
+// layersFor orders the places that a source's settings come from. A base URL is
+// one provider's, so one that names no source doesn't reach them all.
+func (c *Config) layersFor(s *Source, given, own, shared layer) []layer {
+	switch {
+	case s.Name == c.Only || s.Name == provider.Default:
+		return []layer{given, own, shared}
+	case s.Provider.Name == provider.Default:
+		return []layer{given.without("base-url"), own, given, shared}
+	}
+	return []layer{given.without("base-url"), own, shared.without("base-url")}
+}
+
+func (l layer) without(name string) layer {
+	rest := maps.Clone(l)
+	delete(rest, name)
+	return rest
+}
+
+// apply gives each setting that is taken its value from the first layer that has one.
+func apply(settings []setting, taken map[string]bool, layers ...layer) error {
+	for _, s := range settings {
+		v, found := value{text: s.fallback}, s.fallback != ""
+		for _, l := range slices.Backward(layers) {
+			if given, ok := l[s.name]; ok {
+				v, found = given, true
+			}
+		}
+		if !found || !taken[s.name] {
+			continue
+		}
+		// The value isn't repeated, as a URL may hold a password.
+		if err := s.set(v.text); err != nil {
+			return fmt.Errorf("%s: %w", v.origin, err)
+		}
+	}
+	return nil
+}
+
+func newSource(name string, own layer) (*Source, error) {
+	providerName := name
+	if v, ok := own["provider"]; ok {
+		providerName = strings.ToLower(v.text)
+	}
+	at := slices.IndexFunc(provider.All, func(p provider.Provider) bool { return p.Name == providerName })
+	if at < 0 {
+		var names []string
+		for _, p := range provider.All {
+			names = append(names, p.Name)
+		}
+		return nil, fmt.Errorf("source %s: set its provider to one of %s", name, strings.Join(names, ", "))
+	}
+	s := &Source{Name: name, Provider: provider.All[at]}
+
+	// Only a source named after its provider has the provider's variables, so that two can't share them by accident.
+	var usual provider.Provider
+	if name == providerName {
+		usual = s.Provider
+	}
+	s.APIKey = secretOf(name, own, "api-key", usual.KeyVariable)
+	s.WebhookSecret = secretOf(name, own, "webhook-secret", usual.SecretVariable)
+	return s, nil
+}

@@ -1,0 +1,83 @@
+// Package config resolves the command's settings: a flag, then CATCHUP_<FLAG> in
+// the environment, then the TOML file, then the default.
+package config
+
+import (
+	"time"
+
+	"github.com/catchup/catchup/cmd/internal/provider"
+)
+
+// Config holds the settings of the whole process. Those that a command doesn't take stay zero.
+type Config struct {
+	DB        string
+	RequireDB bool
+	JSON      bool
+	LogFormat string
+	Timeout   time.Duration
+
+	// Only is the source that --source picked, or empty.
+	Only string
+	// Sources are those that the file declares, or else one for each provider.
+	Sources []*Source
+
+	file string
+}
+
+// A Source is one account at a provider.
+type Source struct {
+	Name     string
+	Provider provider.Provider
+
+	APIKey, WebhookSecret Secret
+
+	BaseURL        string
+	Limit          int
+	Lookback       time.Duration
+	RequestTimeout time.Duration
+	MaxRetries     int
+}
+
+// A setting is a flag, a variable and a key of the file, under one name.
+type setting struct {
+	name, fallback string
+	// usage has the value's placeholder in backquotes. Without one, the setting is a switch.
+	usage string
+	set   func(value string) error
+}
+
+func (c *Config) settings() []setting {
+	return []setting{
+		{"config", "", "read settings and named sources from this TOML `FILE`", bind(&c.file, text)},
+		{"db", "catchup.db", "the SQLite database `FILE`", bind(&c.DB, databasePath)},
+		{"source", "", "work on this `SOURCE` alone", bind(&c.Only, lowerCase)},
+		{"json", "", "print results as JSON, one object a line", bind(&c.JSON, onOrOff)},
+		{"log-format", "text", "write logs in this `FORMAT`: text or json", bind(&c.LogFormat, oneOf("text", "json"))},
+		{"require-db", "", "refuse to start without a database, which catches a lost volume", bind(&c.RequireDB, onOrOff)},
+		{"timeout", "", "end a run after this `DURATION`, keeping its progress (default: none)", bind(&c.Timeout, Duration)},
+	}
+}
+
+func (s *Source) settings() []setting {
+	return []setting{
+		{"base-url", "", "the `URL` of the provider's API (default: the vendor's)", bind(&s.BaseURL, baseURL)},
+		{"limit", "", "ask for `N` entries a page (default: the provider's maximum)", bind(&s.Limit, s.pageLimit)},
+		{"lookback", "", "start this `DURATION` before the cursor, for events that became visible late (default: off)", bind(&s.Lookback, Duration)},
+		{"request-timeout", "30s", "give up on a request after this `DURATION`", bind(&s.RequestTimeout, positiveDuration)},
+		{"max-retries", "5", "repeat a failed request up to `N` times", bind(&s.MaxRetries, between(0, 1000))},
+	}
+}
+
+func (s *Source) pageLimit(value string) (int, error) {
+	if s.Provider.NewLog == nil {
+		return 0, nil
+	}
+	return between(1, s.Provider.NewLog(provider.Access{}).MaxLimit())(value)
+}
+
+func bind[T any](field *T, parse func(string) (T, error)) func(string) error {
+	return func(value string) (err error) {
+		*field, err = parse(value)
+		return err
+	}
+}

@@ -1,0 +1,97 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+func text(value string) (string, error) { return value, nil }
+
+func lowerCase(value string) (string, error) { return strings.ToLower(value), nil }
+
+func databasePath(value string) (string, error) {
+	if value == "" || value == ":memory:" || strings.Contains(value, "://") {
+		return "", errors.New("it must be the path of a file")
+	}
+	return value, nil
+}
+
+func onOrOff(value string) (bool, error) {
+	on, err := strconv.ParseBool(value)
+	if err != nil {
+		return false, errors.New("it must be true or false")
+	}
+	return on, nil
+}
+
+func oneOf(choices ...string) func(string) (string, error) {
+	return func(value string) (string, error) {
+		if value = strings.ToLower(value); !slices.Contains(choices, value) {
+			return "", fmt.Errorf("it must be %s", strings.Join(choices, " or "))
+		}
+		return value, nil
+	}
+}
+
+func between(least, most int) func(string) (int, error) {
+	return func(value string) (int, error) {
+		n, err := strconv.Atoi(value)
+		if err != nil || n < least || n > most {
+			return 0, fmt.Errorf("it must be a whole number from %d to %d", least, most)
+		}
+		return n, nil
+	}
+}
+
+var leadingDays = regexp.MustCompile(`^(\d{1,5})d(.*)$`)
+
+// Duration reads what Go does, such as 90s or 1h30m, and days, such as 7d.
+func Duration(value string) (time.Duration, error) {
+	value = strings.ToLower(strings.Join(strings.Fields(value), ""))
+	if match := leadingDays.FindStringSubmatch(value); match != nil {
+		days, _ := strconv.Atoi(match[1])
+		value = fmt.Sprintf("%dh%s", 24*days, match[2])
+	}
+	d, err := time.ParseDuration(value)
+	if err != nil || d < 0 {
+		return 0, errors.New("it must be a duration with a unit, such as 30s, 10m, 2h or 7d")
+	}
+	return d, nil
+}
+
+func positiveDuration(value string) (time.Duration, error) {
+	d, err := Duration(value)
+	if err == nil && d == 0 {
+		err = errors.New("it must be longer than zero")
+	}
+	return d, err
+}
+
+func webURL(value string) (*url.URL, error) {
+	parsed, err := url.Parse(value)
+	if err != nil || (parsed.Scheme != "http" && parsed.Scheme != "https") || parsed.Hostname() == "" {
+		return nil, errors.New("it must be a URL that begins with https:// or http://")
+	}
+	if parsed.User != nil {
+		return nil, errors.New("it must hold no user or password")
+	}
+	parsed.Host = strings.ToLower(parsed.Host)
+	return parsed, nil
+}
+
+func baseURL(value string) (string, error) {
+	parsed, err := webURL(value)
+	if err != nil {
+		return "", err
+	}
+	if strings.ContainsAny(value, "?#") {
+		return "", errors.New("it must have no query or fragment")
+	}
+	return strings.TrimRight(parsed.String(), "/"), nil
+}

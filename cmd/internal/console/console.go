@@ -1,0 +1,111 @@
+// Package console is the command's output: results on stdout, logs and progress on stderr.
+package console
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+)
+
+// A Console may be used by several goroutines.
+type Console struct {
+	// JSON says that results are printed as JSON.
+	JSON bool
+	Log  *slog.Logger
+
+	jsonLogs bool
+
+	mu             sync.Mutex
+	stdout, stderr io.Writer
+	spinner        *progressbar.ProgressBar // while one is showing
+}
+
+// New returns a Console on the process's own streams.
+func New(jsonResults, jsonLogs bool) *Console {
+	c := &Console{JSON: jsonResults, jsonLogs: jsonLogs}
+	c.stdout, c.stderr = stream{c, os.Stdout}, stream{c, os.Stderr}
+	if jsonLogs {
+		c.Log = slog.New(slog.NewJSONHandler(c.stderr, nil))
+	} else {
+		c.Log = slog.New(slog.NewTextHandler(c.stderr, nil))
+	}
+	return c
+}
+
+// A Result is something that a command prints: as JSON, or as lines for a person.
+type Result interface {
+	Lines() []string
+}
+
+// Print prints a result.
+func (c *Console) Print(result Result) error {
+	if c.JSON {
+		encoder := json.NewEncoder(c.stdout)
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(result)
+	}
+	var text strings.Builder
+	for _, line := range result.Lines() {
+		text.WriteString(Printable(line) + "\n")
+	}
+	_, err := io.WriteString(c.stdout, text.String())
+	return err
+}
+
+type failure struct {
+	Error    string `json:"error"`
+	ExitCode int    `json:"exit_code"`
+}
+
+func (failure) Lines() []string { return nil }
+
+// Fail reports why the command is ending, one line for each problem.
+func (c *Console) Fail(exitCode int, problems ...string) {
+	for _, problem := range problems {
+		if c.jsonLogs {
+			c.Log.Error(problem, "exit_code", exitCode)
+		} else {
+			_, _ = fmt.Fprintln(c.stderr, "catchup:", Printable(strings.ReplaceAll(problem, "\n", "; ")))
+		}
+	}
+	_ = c.Print(failure{strings.Join(problems, "; "), exitCode})
+}
+
+// Printable escapes whatever a terminal might obey rather than show.
+func Printable(text string) string {
+	var safe strings.Builder
+	for _, r := range text { // a bad byte comes as U+FFFD
+		if unicode.IsGraphic(r) {
+			safe.WriteRune(r)
+		} else {
+			safe.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return safe.String()
+}
+
+// A stream clears the spinner out of the way of what it writes.
+type stream struct {
+	console *Console
+	file    *os.File
+}
+
+func (s stream) Write(p []byte) (int, error) {
+	s.console.mu.Lock()
+	defer s.console.mu.Unlock()
+	s.console.hideSpinner()
+	return s.file.Write(p)
+}
+
+func (c *Console) isInteractive() bool {
+	return !c.jsonLogs && term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb"
+}

@@ -1,0 +1,104 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/store"
+)
+
+// ErrUnknownAfter means that the log doesn't hold the ID given as [SyncOptions.After].
+var ErrUnknownAfter = errors.New("the log holds no such entry")
+
+// lookbackTries is how many remembered positions a lookback tries before it reads from the start.
+const lookbackTries = 3
+
+// An opening is a run's first page, from a log that is known to be the right one.
+type opening struct {
+	after store.Position
+	page  schema.Page
+	// restart makes this reading replace the cursor and the trail.
+	restart bool
+	gap     *store.Gap
+	// forget lists remembered positions that turned out to be gone.
+	forget []string
+}
+
+// open decides where the run starts, and fetches the page there.
+func (r *run) open(ctx context.Context) (opening, error) {
+	switch {
+	case r.options.After != "":
+		return r.openAfter(ctx)
+	case r.cursor.ID == "":
+		start, err := r.openAt(ctx, store.Position{})
+		start.restart = true
+		return start, err
+	case r.options.FromStart:
+		return r.openAtStart(ctx)
+	case r.Lookback > 0:
+		return r.openEarlier(ctx)
+	}
+	start, err := r.openAt(ctx, r.cursor.Position)
+	if errors.Is(err, schema.ErrUnknownPosition) {
+		return r.recoverLostCursor(ctx)
+	}
+	return start, err
+}
+
+func (r *run) openAt(ctx context.Context, position store.Position) (opening, error) {
+	page, err := r.pager.after(ctx, position.ID)
+	return opening{after: position, page: page}, err
+}
+
+// openEarlier starts at a remembered position. That the log holds one shows it to be the same log.
+func (r *run) openEarlier(ctx context.Context) (opening, error) {
+	positions, err := r.Store.PositionsBefore(ctx, r.Source, r.cursor.Time.Add(-r.Lookback), lookbackTries)
+	if err != nil {
+		return opening{}, err
+	}
+	var gone []string
+	for _, position := range positions {
+		start, err := r.openAt(ctx, position)
+		if !errors.Is(err, schema.ErrUnknownPosition) {
+			start.forget = gone
+			return start, err
+		}
+		gone = append(gone, position.ID)
+	}
+	start, err := r.openAtStart(ctx)
+	start.forget = gone
+	return start, err
+}
+
+// openAtStart begins a re-read, which must not paper over a lost cursor.
+func (r *run) openAtStart(ctx context.Context) (opening, error) {
+	start, err := r.openAt(ctx, store.Position{})
+	if err != nil {
+		return start, err
+	}
+	known, err := r.recognise(ctx, start.page)
+	if err != nil || known.readBefore {
+		return start, err
+	}
+	if holds, err := r.holdsCursor(ctx); err != nil || holds {
+		return start, err
+	}
+	return r.replaceCursor(ctx, start, known)
+}
+
+func (r *run) openAfter(ctx context.Context) (opening, error) {
+	start, err := r.openAt(ctx, store.Position{ID: r.options.After})
+	if errors.Is(err, schema.ErrUnknownPosition) {
+		return start, fmt.Errorf("reading after %q: %w", r.options.After, ErrUnknownAfter)
+	}
+	if err != nil || r.cursor.ID == "" {
+		start.restart = true
+		return start, err
+	}
+	if same, err := r.isSameLog(ctx, start.page); err != nil || same {
+		return start, err
+	}
+	return r.replaceCursor(ctx, start, acquaintance{})
+}

@@ -1,0 +1,103 @@
+// Package reconcile keeps a store in step with a provider's events.
+//
+// A [Reconciler] reads the provider's event log from the saved cursor and stores
+// whatever the live receiver missed. The loop itself is in paging.go.
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/store"
+)
+
+// A Log is a provider's event log, such as a watcher.API.
+type Log interface {
+	// Page returns up to limit entries that follow the one whose ID is after, or
+	// the oldest if after is empty. Its errors wrap those of package schema where they apply.
+	Page(ctx context.Context, after string, limit int) (schema.Page, error)
+	// MaxLimit returns the largest limit that Page takes.
+	MaxLimit() int
+	// Fingerprint returns a digest of the address and the credentials. While it
+	// stays the same, so does the log.
+	Fingerprint() string
+	// Parse finds the ID, type, subject and time in a webhook body.
+	Parse(payload []byte) (schema.Event, error)
+}
+
+// A Reconciler copies one source's log into a store. Source, Log and Store are required.
+type Reconciler struct {
+	// Source is the name that the events and the cursor are stored under.
+	Source string
+	Log    Log
+	Store  *store.Store
+
+	// Limit is how many entries to ask for at a time. Zero means the log's maximum.
+	Limit int
+	// Lookback starts each run at least this long before the cursor's entry, to
+	// find events that became visible late. Zero means at the cursor.
+	Lookback time.Duration
+	// Progress, unless nil, is called after each commit with the result so far.
+	Progress func(Result)
+	// Logger takes warnings. Nil means [slog.Default].
+	Logger *slog.Logger
+}
+
+// SyncOptions are for a run that a person asks for. The zero value is an ordinary run.
+type SyncOptions struct {
+	// FromStart reads the whole log again.
+	FromStart bool
+	// After reads from the entry with this ID. An existing cursor stays where it
+	// is unless the run passes it.
+	After string
+	// AcceptNewLog carries on where the run would end with [ErrOtherLog], and records a possible gap.
+	AcceptNewLog bool
+	// DryRun counts what would happen, and changes nothing.
+	DryRun bool
+}
+
+// Sync reads the log to its end. Every event is stored once, and the cursor is
+// saved with the events, so a run may be stopped at any moment. Along with an
+// error, the result says what was committed before it.
+//
+// A source has one run at a time, across processes. An ordinary run that finds
+// another under way is skipped; one with FromStart, After or AcceptNewLog waits.
+func (r *Reconciler) Sync(ctx context.Context, options SyncOptions) (Result, error) {
+	if err := r.validate(options); err != nil {
+		return Result{}, err
+	}
+	saving, cancel := withGrace(ctx, savingGrace)
+	defer cancel()
+	run := &run{
+		Reconciler: r,
+		options:    options,
+		saving:     saving,
+		pager:      newPager(r.Log, r.Limit),
+		logger:     cmp.Or(r.Logger, slog.Default()).With("source", r.Source),
+		result:     Result{DryRun: options.DryRun},
+	}
+	var err error
+	if options.DryRun {
+		err = run.sync(ctx)
+	} else {
+		err = run.syncAlone(ctx)
+	}
+	return run.result, err
+}
+
+func (r *Reconciler) validate(options SyncOptions) error {
+	switch {
+	case r.Source == "" || r.Log == nil || r.Store == nil:
+		return errors.New("a Reconciler needs a Source, a Log and a Store")
+	case r.Limit < 0 || r.Limit > r.Log.MaxLimit():
+		return fmt.Errorf("the limit is %d, and must be 1 to %d", r.Limit, r.Log.MaxLimit())
+	case options.FromStart && options.After != "":
+		return errors.New("a run starts either from the start or after an ID, not both")
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/store"
+)
+
+// ErrOtherLog means that the cursor is not in the log, that the key or the base
+// URL has changed, and that nothing shows it to be the same log. Nothing was stored.
+var ErrOtherLog = errors.New("the cursor is not in this log, and nothing shows that it is the same log")
+
+// acquaintance is what the store knows of a page's events.
+type acquaintance struct {
+	// stored shows that the log is the same one.
+	stored bool
+	// readBefore also shows that it reaches back to the cursor. An event that only a
+	// webhook brought does not: entries may have aged out between the cursor and it.
+	readBefore bool
+}
+
+func (r *run) recognise(ctx context.Context, page schema.Page) (known acquaintance, err error) {
+	known.stored, known.readBefore, err = r.Store.Recognise(ctx, r.Source, page)
+	return known, err
+}
+
+// recoverLostCursor looks at the start of a log that doesn't hold the cursor. The
+// entry aged out, or the key is another organisation's, or the URL is wrong.
+func (r *run) recoverLostCursor(ctx context.Context) (opening, error) {
+	start, err := r.openAt(ctx, store.Position{})
+	if err != nil {
+		return start, fmt.Errorf("neither the cursor nor the start of the log could be read, so the base URL may be wrong: %w", err)
+	}
+	known, err := r.recognise(ctx, start.page)
+	if err != nil {
+		return start, err
+	}
+	return r.replaceCursor(ctx, start, known)
+}
+
+// replaceCursor decides what reading from start means for a cursor that is lost.
+func (r *run) replaceCursor(ctx context.Context, start opening, known acquaintance) (opening, error) {
+	gap := &store.Gap{LostCursor: r.cursor.ID, From: r.cursor.Time}
+	if len(start.page.Entries) > 0 {
+		gap.To = start.page.Entries[0].CreatedAt
+	}
+	switch {
+	case known.readBefore:
+		start.restart = true
+	case !known.stored && !r.sameFingerprint() && !r.options.AcceptNewLog:
+		return start, fmt.Errorf("%w (cursor %q): either the key is another organisation's, or the base URL is wrong, "+
+			"or the cursor aged out while the key or the URL changed", ErrOtherLog, r.cursor.ID)
+	case len(start.page.Entries) == 0 && !r.options.AcceptNewLog:
+		// There is nothing to move the cursor to, and one report of its loss is enough.
+		start.after = r.cursor.Position
+		reported, err := r.Store.HasGap(ctx, r.Source, r.cursor.ID)
+		if !reported {
+			start.gap = gap
+		}
+		return start, err
+	default:
+		start.restart, start.gap = true, gap
+	}
+	r.logger.WarnContext(ctx, "the log no longer holds the cursor; reading it afresh", "cursor", r.cursor.ID)
+	return start, nil
+}
+
+// isSameLog looks for anything that ties the log that served page to the cursor's.
+func (r *run) isSameLog(ctx context.Context, page schema.Page) (bool, error) {
+	if r.sameFingerprint() {
+		return true, nil
+	}
+	if known, err := r.recognise(ctx, page); err != nil || known.stored {
+		return known.stored, err
+	}
+	if holds, err := r.holdsCursor(ctx); err != nil || holds {
+		return holds, err
+	}
+	oldest, err := r.pager.after(ctx, "")
+	if err != nil {
+		return false, err
+	}
+	known, err := r.recognise(ctx, oldest)
+	return known.stored, err
+}
+
+func (r *run) sameFingerprint() bool {
+	return r.cursor.Fingerprint == r.Log.Fingerprint()
+}
+
+func (r *run) holdsCursor(ctx context.Context) (bool, error) {
+	_, err := r.Log.Page(ctx, r.cursor.ID, 1)
+	if errors.Is(err, schema.ErrUnknownPosition) {
+		return false, nil
+	}
+	return err == nil, err
+}

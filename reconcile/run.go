@@ -1,0 +1,116 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/store"
+)
+
+// savingGrace is how long a stopped run may still wait to commit what it has fetched.
+const savingGrace = 5 * time.Second
+
+// A run is one call of Sync.
+type run struct {
+	*Reconciler
+	options SyncOptions
+	// saving outlasts the run's own context by savingGrace.
+	saving context.Context
+	pager  *pager
+	logger *slog.Logger
+
+	cursor store.Cursor // as the run found it
+	result Result
+}
+
+// syncAlone syncs under the source's lock, and records the run in the history.
+func (r *run) syncAlone(ctx context.Context) error {
+	unlock, lockErr := r.lock(ctx)
+	if lockErr == nil {
+		defer unlock()
+	}
+	record, err := r.Store.StartRun(r.saving, r.Source)
+	if err != nil {
+		return err
+	}
+
+	switch {
+	case errors.Is(lockErr, store.ErrLocked):
+		record.Outcome, r.result.Skipped = store.Skipped, true
+		err = r.loadCursor(ctx)
+	case lockErr != nil:
+		err = lockErr
+	default:
+		record.Outcome = store.CaughtUp
+		if err = r.Store.Adopt(ctx, r.Source, r.Log.Parse); err == nil {
+			err = r.sync(ctx)
+		}
+	}
+
+	record.Counts = r.result.Counts
+	if err != nil {
+		record.Outcome, record.Error = store.Failed, err.Error()
+	}
+	if recordErr := r.Store.FinishRun(r.saving, record); !errors.Is(err, store.ErrStorage) {
+		err = errors.Join(err, recordErr)
+	}
+	return err
+}
+
+func (r *run) lock(ctx context.Context) (unlock func(), err error) {
+	unlock, err = r.Store.LockRun(ctx, r.Source, false)
+	askedFor := r.options.FromStart || r.options.After != "" || r.options.AcceptNewLog
+	if !askedFor || !errors.Is(err, store.ErrLocked) {
+		return unlock, err
+	}
+	r.logger.InfoContext(ctx, "waiting for another run of this source to end")
+	if unlock, err = r.Store.LockRun(ctx, r.Source, true); err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("waiting for another run of this source: %w", context.Cause(ctx))
+	}
+	return unlock, err
+}
+
+func (r *run) sync(ctx context.Context) error {
+	err := r.readFromCursor(ctx)
+	// A page's end can age out before the next request. By then it is the saved
+	// cursor, and open knows what to do about one that is lost.
+	if errors.Is(err, schema.ErrUnknownPosition) && !r.options.DryRun {
+		err = r.readFromCursor(ctx)
+	}
+	r.result.CaughtUp = err == nil
+	return err
+}
+
+func (r *run) readFromCursor(ctx context.Context) error {
+	if err := r.loadCursor(ctx); err != nil {
+		return err
+	}
+	start, err := r.open(ctx)
+	if err != nil {
+		return err
+	}
+	return r.readLog(ctx, start)
+}
+
+func (r *run) loadCursor(ctx context.Context) (err error) {
+	r.cursor, err = r.Store.Cursor(ctx, r.Source)
+	r.result.Cursor = r.cursor.ID
+	return err
+}
+
+// withGrace returns a context that ends a while after ctx does.
+func withGrace(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		select {
+		case <-time.After(grace):
+			cancel()
+		case <-longer.Done():
+		}
+	})
+	return longer, func() { stop(); cancel() }
+}

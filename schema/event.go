@@ -1,0 +1,19 @@
+// Package schema is the shape of catchup's data: events, the pages of an event
+// log, and the SQL that creates the tables.
+package schema
+
+import "time"
+
+// An Event is one thing that a provider reported, whichever way it reached us.
+type Event struct {
+	// ID is the provider's identifier. It is opaque: IDs are compared for equality, never sorted.
+	ID string
+	// Type is the provider's name for what happened, or empty.
+	Type string
+	// Subject is whom the event concerns, or empty.
+	Subject string
+	// CreatedAt is the provider's time for the event, or zero.
+	CreatedAt time.Time
+	// Payload is the webhook body, byte for byte.
+	Payload []byte
+}

@@ -1,0 +1,12 @@
+package schema
+
+import _ "embed"
+
+//go:embed migrations/sqlite/0001_initial.sql
+var sqliteInitial string
+
+// SQLiteMigrations returns the scripts that build the database, in order.
+// A database's version is the number of them that it has run.
+func SQLiteMigrations() []string {
+	return []string{sqliteInitial}
+}

@@ -1,0 +1,105 @@
+-- Times are UTC text of one width, YYYY-MM-DDTHH:MM:SS.ffffffZ, so they sort.
+-- Tables are STRICT, or an ID bound once as text and once as bytes would make two rows.
+
+-- The mark of a catchup database. A table, unlike a pragma, survives a dump and restore.
+CREATE TABLE catchup_migrations (
+    version    INTEGER PRIMARY KEY,
+    applied_at TEXT NOT NULL
+) STRICT;
+
+-- Public up to payload. The defaults describe a row from someone's own receiver.
+CREATE TABLE events (
+    seq         INTEGER PRIMARY KEY AUTOINCREMENT,
+    source      TEXT NOT NULL,
+    id          TEXT NOT NULL,
+    type        TEXT,
+    subject     TEXT,
+    origin      TEXT NOT NULL DEFAULT 'webhook',
+    created_at  TEXT,
+    payload     TEXT,
+    received_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%f000Z', 'now')),
+    missed      INTEGER NOT NULL DEFAULT 0,  -- 1 while no webhook has brought it
+    log_status  TEXT,                        -- NULL until the log has shown it
+    adopted     INTEGER NOT NULL DEFAULT 0,  -- 1 once subject and time are filled in, and it is tallied
+    handoff     TEXT NOT NULL DEFAULT 'owed',
+    UNIQUE (source, id)
+) STRICT;
+
+CREATE INDEX events_by_subject ON events (subject) WHERE subject IS NOT NULL;
+CREATE INDEX events_by_type ON events (type);
+CREATE INDEX events_by_time ON events (coalesce(created_at, received_at));
+CREATE INDEX events_owed ON events (source, coalesce(created_at, received_at)) WHERE handoff = 'owed';
+CREATE INDEX events_to_adopt ON events (source) WHERE adopted = 0;
+
+-- Events by the hour of their time, because counting a large table is slow.
+CREATE TABLE tallies (
+    source       TEXT NOT NULL,
+    hour         TEXT NOT NULL,  -- YYYY-MM-DDTHH
+    from_webhook INTEGER NOT NULL,
+    from_log     INTEGER NOT NULL,
+    missed       INTEGER NOT NULL,
+    PRIMARY KEY (source, hour)
+) STRICT, WITHOUT ROWID;
+
+-- catchup deletes no event, but a person may.
+CREATE TRIGGER untally AFTER DELETE ON events WHEN old.adopted = 1 BEGIN
+    UPDATE tallies
+    SET from_webhook = from_webhook - (old.origin <> 'log'),
+        from_log = from_log - (old.origin = 'log'),
+        missed = missed - old.missed
+    WHERE source = old.source AND hour = substr(coalesce(old.created_at, old.received_at), 1, 13);
+END;
+
+-- Public up to event_id.
+CREATE TABLE cursors (
+    source      TEXT PRIMARY KEY,
+    event_id    TEXT NOT NULL,
+    entry_time  TEXT,
+    fingerprint TEXT NOT NULL DEFAULT ''  -- a digest of the base URL and the key
+) STRICT, WITHOUT ROWID;
+
+-- Where the cursor has been. The first row, with no time, is where reading began.
+CREATE TABLE trail (
+    source     TEXT NOT NULL,
+    ordinal    INTEGER NOT NULL,  -- how many entries had been read by then
+    event_id   TEXT NOT NULL,
+    entry_time TEXT,
+    PRIMARY KEY (source, ordinal),
+    UNIQUE (source, event_id)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE quarantine (
+    source   TEXT NOT NULL,
+    digest   TEXT NOT NULL,
+    event_id TEXT,
+    reason   TEXT NOT NULL,
+    found_at TEXT NOT NULL,
+    entry    BLOB,
+    PRIMARY KEY (source, digest)
+) STRICT;
+
+-- Spans in which entries may have left the log unread.
+CREATE TABLE gaps (
+    source      TEXT NOT NULL,
+    lost_cursor TEXT NOT NULL,
+    starts_at   TEXT,
+    ends_at     TEXT,  -- NULL while the log is empty
+    found_at    TEXT NOT NULL,
+    PRIMARY KEY (source, lost_cursor)
+) STRICT, WITHOUT ROWID;
+
+-- The latest runs of each source. One that was killed keeps the outcome 'unfinished'.
+CREATE TABLE runs (
+    source      TEXT NOT NULL,
+    number      INTEGER NOT NULL,
+    started_at  TEXT NOT NULL,
+    finished_at TEXT,
+    outcome     TEXT NOT NULL DEFAULT 'unfinished',
+    pages       INTEGER NOT NULL DEFAULT 0,
+    fetched     INTEGER NOT NULL DEFAULT 0,
+    stored      INTEGER NOT NULL DEFAULT 0,
+    duplicates  INTEGER NOT NULL DEFAULT 0,
+    quarantined INTEGER NOT NULL DEFAULT 0,
+    error       TEXT,
+    PRIMARY KEY (source, number)
+) STRICT, WITHOUT ROWID;

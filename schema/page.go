@@ -1,0 +1,47 @@
+package schema
+
+import (
+	"errors"
+	"slices"
+)
+
+// Errors that a provider's log wraps, so that its reader can act without knowing the provider.
+var (
+	// ErrKeyRejected means that the provider refused the API key.
+	ErrKeyRejected = errors.New("the provider rejected the API key")
+	// ErrUnknownPosition means that the log holds no entry with the ID to read after.
+	ErrUnknownPosition = errors.New("the log does not hold that position")
+	// ErrPageTooLarge means that a page is past a limit of size or nesting, and a shorter one may not be.
+	ErrPageTooLarge = errors.New("the page is too large")
+)
+
+// An Entry is one item of a provider's event log.
+type Entry struct {
+	// Event has an empty ID where the entry has no usable one.
+	Event
+	// Status is what the provider says of its own delivery, such as "delivered" or "failed".
+	Status string
+	// Defect says why the entry can't be stored as an event. It is empty for a sound entry.
+	Defect string
+	// Raw is the whole entry as it was served.
+	Raw []byte
+}
+
+// A Page is a run of consecutive entries, oldest first.
+type Page struct {
+	Entries []Entry
+	// Last reports that the log ends here, by the provider's own rule.
+	Last bool
+	// Size is how many bytes of memory the entries keep alive.
+	Size int
+}
+
+// End returns the ID to read after next: the page's last usable one, or "" if it has none.
+func (p Page) End() string {
+	for _, entry := range slices.Backward(p.Entries) {
+		if entry.ID != "" {
+			return entry.ID
+		}
+	}
+	return ""
+}

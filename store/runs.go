@@ -1,0 +1,59 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// maxRuns is how many runs of a source the history keeps, besides its last success.
+const maxRuns = 1000
+
+// An Outcome is how a run ended.
+type Outcome string
+
+// The outcomes of a run. One that was killed has none of them.
+const (
+	CaughtUp Outcome = "caught_up"
+	Failed   Outcome = "failed"
+	Skipped  Outcome = "skipped"
+)
+
+// A Run is one reading of a source's log, as the history keeps it.
+type Run struct {
+	Source    string
+	Number    int64
+	StartedAt time.Time
+	Outcome   Outcome
+	Counts
+	Error string
+}
+
+// StartRun adds an unfinished run to the history.
+func (s *Store) StartRun(ctx context.Context, source string) (Run, error) {
+	run := Run{Source: source, StartedAt: time.Now()}
+	err := s.write(ctx, func(t *tx) error {
+		err := t.query(into(&run.Number), `INSERT INTO runs (source, number, started_at)
+			SELECT $1, coalesce(max(number), 0) + 1, $2 FROM runs WHERE source = $1 RETURNING number`, source, stamp(run.StartedAt))
+		if err != nil {
+			return err
+		}
+		_, err = t.exec(`DELETE FROM runs WHERE source = $1 AND number <= $2 AND number <> coalesce(
+			(SELECT number FROM runs WHERE source = $1 AND outcome = $3 ORDER BY number DESC LIMIT 1), 0)`,
+			source, run.Number-maxRuns, string(CaughtUp))
+		return err
+	})
+	return run, err
+}
+
+// FinishRun records how a run ended, even one so long that skipped runs pushed it out of the history.
+func (s *Store) FinishRun(ctx context.Context, run Run) error {
+	return s.write(ctx, func(t *tx) error {
+		_, err := t.exec(`INSERT INTO runs (source, number, started_at, finished_at, outcome, pages, fetched, stored, duplicates, quarantined, error)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+			ON CONFLICT (source, number) DO UPDATE SET finished_at = $4, outcome = $5,
+				pages = $6, fetched = $7, stored = $8, duplicates = $9, quarantined = $10, error = $11`,
+			run.Source, run.Number, stamp(run.StartedAt), stamp(t.now), string(run.Outcome),
+			run.Pages, run.Fetched, run.Stored, run.Duplicates, run.Quarantined, orNull(run.Error))
+		return err
+	})
+}

@@ -1,0 +1,76 @@
+package store
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"modernc.org/sqlite"
+)
+
+// Pragmas go in the DSN, where they reach every connection. The journal mode is
+// not among them: it changes the file, so it waits until the file is known to be ours.
+var (
+	writerPragmas = []string{
+		"busy_timeout(1)", // whileBusy does the waiting, so that a context can end it
+		"synchronous(FULL)",
+		"fullfsync(ON)", // on macOS a plain fsync stops at the drive's cache
+		"cache_size(-12288)",
+		"wal_autocheckpoint(2560)", // pages, so 40 MiB
+		"journal_size_limit(67108864)",
+		"temp_store(MEMORY)", // a container may have no writable temporary folder
+	}
+	readerPragmas = []string{"busy_timeout(10000)", "query_only(ON)", "temp_store(MEMORY)"}
+)
+
+// preferFdatasync spares a commit the flush of the file's timestamps, and is no less durable.
+var preferFdatasync = sync.OnceFunc(func() { _, _ = sqlite.Fdatasync(true) })
+
+func openSQLite(path string, pragmas []string) (*sql.DB, error) {
+	preferFdatasync()
+	dsn := url.URL{
+		Scheme:   "file",
+		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
+		RawQuery: url.Values{"mode": {"rw"}, "_pragma": pragmas}.Encode(),
+	}
+	return sql.Open("sqlite", dsn.String())
+}
+
+// creating keeps one Store from opening a file that another is still creating:
+// closing any descriptor of a file drops all the locks that this process has on it.
+var creating sync.Mutex
+
+// locate returns the database's real path, so that all its names share their
+// lock files. It creates a missing file itself, as SQLite would let others read it.
+func locate(path string, mustExist bool) (string, error) {
+	creating.Lock()
+	defer creating.Unlock()
+
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && mustExist:
+		return "", ErrNoDatabase
+	case errors.Is(err, fs.ErrNotExist):
+		file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+		if err != nil {
+			return "", fmt.Errorf("can't create it: %w; its folder must exist and be writable", errors.Unwrap(err))
+		}
+		if err := file.Close(); err != nil {
+			return "", err
+		}
+	case err != nil:
+		return "", err
+	case !info.Mode().IsRegular():
+		return "", errors.New("it is not a file; name one, such as catchup.db")
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}

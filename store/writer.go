@@ -1,0 +1,139 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gofrs/flock"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+// maxBusyWait is how long a write waits for other processes.
+const maxBusyWait = 30 * time.Second
+
+// writer is the process's one connection that writes.
+type writer struct {
+	pool *sql.DB
+	conn *sql.Conn
+	// turn is held by whichever goroutine is using the connection.
+	turn chan struct{}
+	// turnstile is held by the process next in line for SQLite's write lock. That
+	// lock alone isn't fair: a backfill would take it back before a receiver woke.
+	turnstile *flock.Flock
+	prepared  map[string]*sql.Stmt
+}
+
+func openWriter(ctx context.Context, path string) (*writer, error) {
+	pool, err := openSQLite(path, writerPragmas)
+	if err != nil {
+		return nil, err
+	}
+	w := &writer{
+		pool:      pool,
+		turn:      make(chan struct{}, 1),
+		turnstile: flock.New(path + "-write.lock"),
+		prepared:  map[string]*sql.Stmt{},
+	}
+	err = whileBusy(ctx, func() (err error) {
+		w.conn, err = pool.Conn(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(err, pool.Close())
+	}
+	return w, nil
+}
+
+func (w *writer) close() error {
+	w.turn <- struct{}{}
+	defer func() { <-w.turn }()
+	for _, statement := range w.prepared {
+		_ = statement.Close()
+	}
+	_ = w.conn.Close() // only hands it back to the pool
+	return w.pool.Close()
+}
+
+// errRollBack ends a transaction with no change and no error.
+var errRollBack = errors.New("roll back")
+
+// transact runs change in a transaction. The context bounds the wait for the
+// write lock and nothing after: SQLite rolls back an interrupted statement's
+// transaction unannounced, and the statements that follow would commit one by one.
+func (w *writer) transact(ctx context.Context, change func(*tx) error) error {
+	select {
+	case w.turn <- struct{}{}:
+		defer func() { <-w.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+
+	t := &tx{writer: w}
+	committed := false
+	defer func() {
+		if !committed {
+			_, _ = w.conn.ExecContext(context.Background(), "ROLLBACK") // fails where SQLite has rolled back already
+		}
+	}()
+	if err := w.begin(ctx); err != nil {
+		return err
+	}
+	t.now = time.Now()
+	if err := change(t); errors.Is(err, errRollBack) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	_, err := t.exec("COMMIT")
+	committed = err == nil
+	return err
+}
+
+func (w *writer) begin(ctx context.Context) (err error) {
+	defer func() { err = errors.Join(err, w.turnstile.Unlock()) }()
+	return whileBusy(ctx, func() error {
+		if next, err := w.turnstile.TryLock(); err != nil {
+			return err
+		} else if !next {
+			return errBusy
+		}
+		statement, err := w.prepare("BEGIN IMMEDIATE")
+		if err == nil {
+			_, err = statement.Exec()
+		}
+		return err
+	})
+}
+
+func (w *writer) prepare(query string) (*sql.Stmt, error) {
+	if statement := w.prepared[query]; statement != nil {
+		return statement, nil
+	}
+	statement, err := w.conn.PrepareContext(context.Background(), query)
+	if err == nil {
+		w.prepared[query] = statement
+	}
+	return statement, err
+}
+
+// whileBusy repeats try for as long as another process is in its way.
+func whileBusy(ctx context.Context, try func() error) error {
+	for start := time.Now(); ; {
+		err := try()
+		if !errors.Is(err, errBusy) && resultCode(err) != sqlite3.SQLITE_BUSY {
+			return err
+		}
+		waited := time.Since(start)
+		if waited > maxBusyWait {
+			return fmt.Errorf("%w, for over %v now", errBusy, maxBusyWait)
+		}
+		select {
+		case <-time.After(min(500*time.Microsecond+waited/20, 50*time.Millisecond)):
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", errBusy, ctx.Err())
+		}
+	}
+}
