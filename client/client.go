@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"time"
 
@@ -43,7 +44,7 @@ func (c *Client) Get(ctx context.Context, url string, header http.Header, decode
 	if err != nil {
 		return err
 	}
-	request.Header = header.Clone()
+	maps.Copy(request.Header, header)
 	request.Header.Set("Accept", "application/json")
 	request.Header.Set("User-Agent", "catchup")
 	request.SetResponseHandler(func(response *http.Response) error {

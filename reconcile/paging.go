@@ -8,9 +8,9 @@ import (
 )
 
 // fetchPages follows the log from the opening page until a short one.
-func (r *run) fetchPages(ctx context.Context, start opening, queue *pageQueue) (err error) {
-	page, progress := start.page, progressCheck{at: start.after.ID}
-	for queue.put(page) && !page.Last {
+func (r *run) fetchPages(ctx context.Context, start opening, queue *stepQueue) (err error) {
+	cursor, progress := r.newTracker(start), progressCheck{at: start.after.ID}
+	for page := start.page; queue.put(cursor.step(page)) && !page.Last; {
 		if err := progress.to(page.End()); err != nil {
 			return err
 		}
@@ -21,16 +21,17 @@ func (r *run) fetchPages(ctx context.Context, start opening, queue *pageQueue) (
 	return nil
 }
 
-// commitPages stores whatever pages are waiting, with the cursor, in one transaction.
-func (r *run) commitPages(start opening, queue *pageQueue) error {
-	tracker := r.newTracker(start)
-	for pages := range queue.batches {
-		batch := tracker.batch(pages)
-		counts, err := r.Store.Commit(r.saving, batch)
-		if err != nil {
-			return err
+// commitPages stores the pages that are waiting, each in one transaction with its move of the cursor.
+func (r *run) commitPages(queue *stepQueue) error {
+	for steps := queue.take(); len(steps) > 0; steps = queue.take() {
+		for len(steps) > 0 {
+			counts, err := r.Store.Commit(r.saving, r.Source, steps, r.options.DryRun)
+			if err != nil {
+				return err
+			}
+			r.committed(steps[:counts.Pages], counts)
+			steps = steps[counts.Pages:]
 		}
-		r.committed(batch, counts, tracker)
 	}
 	return nil
 }
@@ -38,11 +39,11 @@ func (r *run) commitPages(start opening, queue *pageQueue) error {
 // readLog runs the two side by side, so that the network never waits for the
 // disk. Pages already fetched are committed even if a later request fails.
 func (r *run) readLog(ctx context.Context, start opening) (err error) {
-	queue := newPageQueue()
+	queue := newStepQueue()
 	committer, ctx := errgroup.WithContext(ctx)
 	committer.Go(func() error {
 		defer queue.close()
-		return r.commitPages(start, queue)
+		return r.commitPages(queue)
 	})
 	defer func() {
 		queue.close()

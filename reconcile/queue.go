@@ -3,35 +3,35 @@ package reconcile
 import (
 	"sync"
 
-	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/store"
 )
 
 const (
-	// maxQueued bounds, in bytes, the pages that wait for a commit, and so a
-	// transaction's length: a receiver may be waiting for the write lock.
-	maxQueued = 8 << 20
+	// maxQueued bounds, in bytes, the pages that wait for a commit. A commit rewrites
+	// much of the subject index however little it holds, so large ones pay.
+	maxQueued = 12 << 20
 	// entryOverhead is about what an entry costs beyond its text.
 	entryOverhead = 256
 )
 
-// A pageQueue carries pages from the fetcher to the committer. Either may close it.
-type pageQueue struct {
+// A stepQueue carries pages from the fetcher to the committer. Either may close it.
+type stepQueue struct {
 	changed *sync.Cond
-	pages   []schema.Page
+	steps   []store.Step
 	bytes   int
 	closed  bool
 }
 
-func newPageQueue() *pageQueue {
-	return &pageQueue{changed: sync.NewCond(new(sync.Mutex))}
+func newStepQueue() *stepQueue {
+	return &stepQueue{changed: sync.NewCond(new(sync.Mutex))}
 }
 
-// put adds a page, and then waits until there is room for another. It reports whether the queue is still open.
-func (q *pageQueue) put(page schema.Page) bool {
+// put adds a step, waits until there is room for another, and reports whether the queue is still open.
+func (q *stepQueue) put(step store.Step) bool {
 	q.changed.L.Lock()
 	defer q.changed.L.Unlock()
-	q.pages = append(q.pages, page)
-	q.bytes += page.Size + entryOverhead*len(page.Entries)
+	q.steps = append(q.steps, step)
+	q.bytes += step.Page.Size + entryOverhead*(1+len(step.Page.Entries))
 	q.changed.Broadcast()
 	for q.bytes >= maxQueued && !q.closed {
 		q.changed.Wait()
@@ -39,27 +39,19 @@ func (q *pageQueue) put(page schema.Page) bool {
 	return !q.closed
 }
 
-// batches yields all the pages that are waiting, again and again, until the queue is closed and empty.
-func (q *pageQueue) batches(yield func([]schema.Page) bool) {
-	for {
-		if pages := q.take(); len(pages) == 0 || !yield(pages) {
-			return
-		}
-	}
-}
-
-func (q *pageQueue) take() (pages []schema.Page) {
+// take waits for steps and returns them all. It returns none once the queue is closed and empty.
+func (q *stepQueue) take() (steps []store.Step) {
 	q.changed.L.Lock()
 	defer q.changed.L.Unlock()
-	for len(q.pages) == 0 && !q.closed {
+	for len(q.steps) == 0 && !q.closed {
 		q.changed.Wait()
 	}
-	pages, q.pages, q.bytes = q.pages, nil, 0
+	steps, q.steps, q.bytes = q.steps, nil, 0
 	q.changed.Broadcast()
-	return pages
+	return steps
 }
 
-func (q *pageQueue) close() {
+func (q *stepQueue) close() {
 	q.changed.L.Lock()
 	defer q.changed.L.Unlock()
 	q.closed = true

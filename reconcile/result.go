@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -76,16 +77,18 @@ func count(n int, one, many string) string {
 	return humanize.Comma(int64(n)) + " " + many
 }
 
-// committed adds a batch to the result.
-func (r *run) committed(batch store.Batch, counts store.Counts, t *tracker) {
+// committed adds steps to the result.
+func (r *run) committed(steps []store.Step, counts store.Counts) {
 	r.result.Add(counts)
-	r.result.Reached = t.reached.Time
-	r.result.cursorLeftBehind = !t.leading
-	if !batch.DryRun {
-		r.result.Cursor = t.cursor
-	}
-	if batch.Gap != nil {
-		r.result.Gap = batch.Gap
+	for _, step := range steps {
+		if end := step.Page.End(); end != "" {
+			r.result.Reached = endTime(step.Page)
+			r.result.cursorLeftBehind = r.options.After != "" && end != step.To.ID
+		}
+		if !r.options.DryRun {
+			r.result.Cursor = step.To.ID
+		}
+		r.result.Gap = cmp.Or(step.Gap, r.result.Gap)
 	}
 	if r.Progress != nil {
 		r.Progress(r.result)

@@ -8,59 +8,51 @@ import (
 	"github.com/catchup/catchup/store"
 )
 
-// A tracker works out what each batch of pages does to the cursor.
+// A tracker works out what each page does to the cursor.
 //
 // A re-read leaves the cursor alone until it meets it or, having begun before
 // it, reaches the end of the log. So the cursor neither goes back nor skips ahead.
 type tracker struct {
-	// next is the next batch, short of its pages and its move.
-	next        store.Batch
-	restart     *store.Position
-	fingerprint string
-	beganBehind bool
-
-	cursor string
+	// next is the next step, as if its page were empty.
+	next store.Step
 	// leading means that the reading has met the cursor, and takes it along.
-	leading bool
-	reached store.Position
+	leading     bool
+	beganBehind bool
+	reached     store.Position
 }
 
 func (r *run) newTracker(start opening) *tracker {
 	t := &tracker{
-		next:        store.Batch{Source: r.Source, DryRun: r.options.DryRun, Gap: start.gap, Forget: start.forget},
-		fingerprint: r.Log.Fingerprint(),
-		beganBehind: r.options.After == "",
-		cursor:      r.cursor.ID,
+		next: store.Step{
+			From:   r.cursor.ID,
+			To:     store.Cursor{Position: r.cursor.Position, Fingerprint: r.Log.Fingerprint()},
+			Gap:    start.gap,
+			Forget: start.forget,
+		},
 		leading:     start.restart || start.after.ID == r.cursor.ID,
+		beganBehind: r.options.After == "",
 		reached:     start.after,
 	}
 	if start.restart {
-		t.restart = &start.after
+		t.next.Restart, t.next.To.Position = &start.after, start.after
 	}
 	return t
 }
 
-// batch returns what to commit for the next pages, which the tracker takes to be committed.
-func (t *tracker) batch(pages []schema.Page) store.Batch {
-	move := &store.Move{From: t.cursor, Restart: t.restart, Fingerprint: t.fingerprint}
-	if t.restart != nil {
-		t.cursor = t.restart.ID
+// step returns what to commit for the next page.
+func (t *tracker) step(page schema.Page) store.Step {
+	if end := page.End(); end != "" {
+		t.reached = store.Position{ID: end, Time: endTime(page)}
 	}
-	for _, page := range pages {
-		if end := page.End(); end != "" {
-			t.reached = store.Position{ID: end, Time: endTime(page)}
-		}
-		t.leading = t.leading || (page.Last && t.beganBehind) ||
-			slices.ContainsFunc(page.Entries, func(e schema.Entry) bool { return e.ID == t.cursor })
-		if t.leading && t.reached.ID != "" && t.reached.ID != t.cursor {
-			move.Steps = append(move.Steps, store.Step{Position: t.reached, Entries: max(len(page.Entries), 1)})
-			t.cursor = t.reached.ID
-		}
+	step := t.next
+	step.Page = page
+	t.leading = t.leading || (page.Last && t.beganBehind) ||
+		slices.ContainsFunc(page.Entries, func(e schema.Entry) bool { return e.ID == step.From })
+	if t.leading && t.reached.ID != "" && t.reached.ID != step.To.ID {
+		step.To.Position = t.reached
 	}
-	batch := t.next
-	batch.Pages, batch.Move = pages, move
-	t.next.Gap, t.next.Forget, t.restart = nil, nil, nil // these go with the first batch only
-	return batch
+	t.next = store.Step{From: step.To.ID, To: step.To}
+	return step
 }
 
 // endTime returns the time of the last entry that has one, or else the time of arrival.

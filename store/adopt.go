@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"time"
@@ -51,13 +50,14 @@ func (t *tx) adopt(source string, parse func([]byte) (schema.Event, error)) erro
 
 	counts := tallies{}
 	for _, r := range found {
-		_, err := t.exec(`UPDATE events SET adopted = 1, missed = $5, created_at = $2,
-				type = coalesce(type, $3), subject = coalesce(subject, $4)
-			WHERE seq = $1`, r.seq, stamp(r.CreatedAt), orNull(r.Type), orNull(r.Subject), r.via == fromLog)
+		at := sortTime(r.Event, r.receivedAt)
+		_, err := t.exec(`UPDATE events SET adopted = 1, missed = $2, created_at = $3, sort_time = $4,
+				type = coalesce(type, $5), subject = coalesce(subject, $6)
+			WHERE seq = $1`, r.seq, r.via == fromLog, stamp(r.CreatedAt), at, orNull(r.Type), orNull(r.Subject))
 		if err != nil {
 			return err
 		}
-		counts.add(cmp.Or(r.CreatedAt, r.receivedAt), r.via.tally())
+		counts.add(at, r.via.tally())
 	}
 	return t.saveTallies(source, counts)
 }

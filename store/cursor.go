@@ -22,25 +22,6 @@ type Cursor struct {
 	Fingerprint string
 }
 
-// A Move is a change of the cursor.
-type Move struct {
-	// From is the ID that the cursor must still have.
-	From string
-	// Restart, unless nil, is where reading began afresh. It replaces the cursor and the trail.
-	Restart *Position
-	// Steps are the page ends that the cursor passes. It stays at the last.
-	Steps []Step
-	// Fingerprint is that of the log that was read.
-	Fingerprint string
-}
-
-// A Step is the end of a page.
-type Step struct {
-	Position
-	// Entries is the length of the page.
-	Entries int
-}
-
 // Cursor returns source's cursor, which is zero before anything was read.
 func (s *Store) Cursor(ctx context.Context, source string) (c Cursor, err error) {
 	err = s.query(ctx, into(&c.ID, timeColumn{&c.Time}, &c.Fingerprint),
@@ -48,33 +29,20 @@ func (s *Store) Cursor(ctx context.Context, source string) (c Cursor, err error)
 	return c, err
 }
 
-func (t *tx) moveCursor(source string, move Move) error {
-	var at Position
-	if err := t.query(into(&at.ID, timeColumn{&at.Time}), `SELECT event_id, entry_time FROM cursors WHERE source = $1`, source); err != nil {
-		return err
+func (t *tx) swapCursor(source, from string, to Cursor) error {
+	var at string
+	err := t.query(into(&at), `SELECT event_id FROM cursors WHERE source = $1`, source)
+	switch {
+	case err != nil:
+	case at != from:
+		err = errCursorMoved
+	case to.ID == "":
+		_, err = t.exec(`DELETE FROM cursors WHERE source = $1`, source)
+	default:
+		_, err = t.exec(`INSERT INTO cursors (source, event_id, entry_time, fingerprint) VALUES ($1, $2, $3, $4)
+			ON CONFLICT (source) DO UPDATE SET event_id = $2, entry_time = $3, fingerprint = $4`,
+			source, to.ID, stamp(to.Time), to.Fingerprint)
 	}
-	if at.ID != move.From {
-		return errCursorMoved
-	}
-	if move.Restart != nil {
-		at = *move.Restart
-		if err := t.restartTrail(source, at.ID); err != nil {
-			return err
-		}
-	}
-	if len(move.Steps) > 0 {
-		at = move.Steps[len(move.Steps)-1].Position
-		if err := t.extendTrail(source, move.Steps); err != nil {
-			return err
-		}
-	}
-	if at.ID == "" {
-		_, err := t.exec(`DELETE FROM cursors WHERE source = $1`, source)
-		return err
-	}
-	_, err := t.exec(`INSERT INTO cursors (source, event_id, entry_time, fingerprint) VALUES ($1, $2, $3, $4)
-		ON CONFLICT (source) DO UPDATE SET event_id = $2, entry_time = $3, fingerprint = $4`,
-		source, at.ID, stamp(at.Time), move.Fingerprint)
 	return err
 }
 

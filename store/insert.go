@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"database/sql"
 	"slices"
 	"strings"
@@ -18,14 +17,17 @@ const (
 )
 
 // rowsPerInsert is where a longer statement stops paying for itself.
-const rowsPerInsert = 25
+const rowsPerInsert = 100
 
 // insertSQL holds the statement for each number of rows. OR FAIL spares SQLite
 // a journal for the statement, which nothing needs: any error ends the transaction.
 var insertSQL = sync.OnceValue(func() (statements [rowsPerInsert + 1]string) {
 	for n := range statements {
-		statements[n] = `INSERT OR FAIL INTO events (source, origin, missed, received_at, adopted, id, type, subject, created_at, log_status, payload)
-			VALUES ` + strings.Join(slices.Repeat([]string{"(?1, ?2, ?3, ?4, 1, ?, ?, ?, ?, ?, ?)"}, n), ", ") + `
+		// The cast makes text of the payload's bytes without a copy, valid UTF-8 or not.
+		const row = "(?1, ?2, ?3, ?4, 1, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT))"
+		statements[n] = `INSERT OR FAIL INTO events
+			(source, origin, missed, received_at, adopted, id, type, subject, created_at, sort_time, log_status, payload)
+			VALUES ` + strings.Join(slices.Repeat([]string{row}, n), ", ") + `
 			ON CONFLICT (source, id) DO NOTHING`
 	}
 	return statements
@@ -42,7 +44,7 @@ func (t *tx) insert(source string, via origin, entries []*schema.Entry) (isNew [
 		}
 		for i, entry := range chunk {
 			if added[i] {
-				counts.add(cmp.Or(entry.CreatedAt, t.now), via.tally())
+				counts.add(sortTime(entry.Event, t.now), via.tally())
 			} else if err := t.sawAgain(source, via, entry, counts); err != nil {
 				return nil, err
 			}
@@ -53,13 +55,13 @@ func (t *tx) insert(source string, via origin, entries []*schema.Entry) (isNew [
 }
 
 func (t *tx) insertRows(source string, via origin, entries []*schema.Entry) (added []bool, _ error) {
-	args := append(make([]any, 0, 4+6*len(entries)), source, string(via), via == fromLog, stamp(t.now))
+	args := append(make([]any, 0, 4+7*len(entries)), source, string(via), via == fromLog, stamp(t.now))
 	for _, e := range entries {
 		var status any
 		if via == fromLog {
 			status = e.Status
 		}
-		args = append(args, e.ID, orNull(e.Type), orNull(e.Subject), stamp(e.CreatedAt), status, string(e.Payload))
+		args = append(args, e.ID, orNull(e.Type), orNull(e.Subject), stamp(e.CreatedAt), sortTime(e.Event, t.now), status, e.Payload)
 	}
 	count, err := t.exec(insertSQL()[len(entries)], args...)
 	if err != nil {

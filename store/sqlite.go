@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -17,16 +18,18 @@ import (
 // Pragmas go in the DSN, where they reach every connection. The journal mode is
 // not among them: it changes the file, so it waits until the file is known to be ours.
 var (
-	writerPragmas = []string{
-		"busy_timeout(1)", // whileBusy does the waiting, so that a context can end it
+	commonPragmas = []string{
 		"synchronous(FULL)",
-		"fullfsync(ON)", // on macOS a plain fsync stops at the drive's cache
-		"cache_size(-12288)",
-		"wal_autocheckpoint(2560)", // pages, so 40 MiB
-		"journal_size_limit(67108864)",
+		"fullfsync(ON)",      // on macOS a plain fsync stops at the drive's cache
 		"temp_store(MEMORY)", // a container may have no writable temporary folder
 	}
-	readerPragmas = []string{"busy_timeout(10000)", "query_only(ON)", "temp_store(MEMORY)"}
+	writerPragmas = []string{
+		"busy_timeout(1)", // whileBusy does the waiting, so that a context can end it
+		"cache_size(-6144)",
+		"wal_autocheckpoint(2048)", // pages, so 32 MiB
+		"journal_size_limit(67108864)",
+	}
+	readerPragmas = []string{"busy_timeout(10000)", "query_only(ON)"}
 )
 
 // preferFdatasync spares a commit the flush of the file's timestamps, and is no less durable.
@@ -37,7 +40,7 @@ func openSQLite(path string, pragmas []string) (*sql.DB, error) {
 	dsn := url.URL{
 		Scheme:   "file",
 		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
-		RawQuery: url.Values{"mode": {"rw"}, "_pragma": pragmas}.Encode(),
+		RawQuery: url.Values{"mode": {"rw"}, "_pragma": slices.Concat(pragmas, commonPragmas)}.Encode(),
 	}
 	return sql.Open("sqlite", dsn.String())
 }
@@ -73,4 +76,15 @@ func locate(path string, mustExist bool) (string, error) {
 		return "", err
 	}
 	return filepath.EvalSymlinks(path)
+}
+
+// checkpointAside copies the write-ahead log into the database while the writer
+// goes on, which leaves less for the writer's own checkpoints. A failure loses nothing.
+func (s *Store) checkpointAside() {
+	if s.checkpointing.TryLock() {
+		go func() {
+			defer s.checkpointing.Unlock()
+			_, _ = s.readers.Exec("PRAGMA wal_checkpoint(PASSIVE)")
+		}()
+	}
 }

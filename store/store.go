@@ -8,6 +8,7 @@ import (
 	"database/sql"
 	"errors"
 	"log/slog"
+	"sync"
 )
 
 // Options adjust [Open].
@@ -23,6 +24,8 @@ type Store struct {
 	path    string
 	readers *sql.DB
 	writer  *writer
+
+	checkpointing sync.Mutex
 }
 
 // Open opens the SQLite database at path, creating or migrating it as needed.
@@ -60,6 +63,8 @@ func (s *Store) open(ctx context.Context, options Options) error {
 
 // Close closes the database, after any transaction that is under way.
 func (s *Store) Close() error {
+	s.checkpointing.Lock()
+	defer s.checkpointing.Unlock()
 	var err error
 	if s.readers != nil {
 		err = s.readers.Close()

@@ -4,7 +4,7 @@ import "time"
 
 // tallies are the changes that a transaction makes to the counts, by hour.
 // They are kept here because a trigger would cost a backfill a third of its speed.
-type tallies map[time.Time]tally
+type tallies map[int64]tally
 
 type tally struct{ fromWebhook, fromLog, missed int }
 
@@ -16,8 +16,8 @@ func (via origin) tally() tally {
 	return tally{fromWebhook: 1}
 }
 
-func (c tallies) add(at time.Time, more tally) {
-	hour := at.UTC().Truncate(time.Hour)
+func (c tallies) add(sortTime int64, more tally) {
+	hour := sortTime / time.Hour.Microseconds()
 	was := c[hour]
 	c[hour] = tally{was.fromWebhook + more.fromWebhook, was.fromLog + more.fromLog, was.missed + more.missed}
 }
@@ -29,7 +29,7 @@ func (t *tx) saveTallies(source string, counts tallies) error {
 				from_webhook = tallies.from_webhook + excluded.from_webhook,
 				from_log = tallies.from_log + excluded.from_log,
 				missed = tallies.missed + excluded.missed`,
-			source, hour.Format("2006-01-02T15"), count.fromWebhook, count.fromLog, count.missed)
+			source, hour, count.fromWebhook, count.fromLog, count.missed)
 		if err != nil {
 			return err
 		}

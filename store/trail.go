@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"math/bits"
 	"time"
 )
 
@@ -28,46 +29,48 @@ func (s *Store) PositionsBefore(ctx context.Context, source string, at time.Time
 	return positions, err
 }
 
-func (t *tx) restartTrail(source, id string) error {
-	if _, err := t.exec(`DELETE FROM trail WHERE source = $1`, source); err != nil || id == "" {
-		return err
-	}
-	_, err := t.exec(`INSERT INTO trail (source, ordinal, event_id) VALUES ($1, 0, $2)`, source, id)
-	return err
-}
-
-func (t *tx) extendTrail(source string, steps []Step) error {
-	var length, first, last int
-	err := t.query(into(&length, &first, &last),
-		`SELECT count(*), coalesce(min(ordinal), 0), coalesce(max(ordinal), 0) FROM trail WHERE source = $1`, source)
-	if err != nil {
-		return err
-	}
-	for _, step := range steps {
-		last += step.Entries
-		_, err := t.exec(`INSERT INTO trail (source, ordinal, event_id, entry_time) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
-			source, last, step.ID, stamp(step.Time))
-		if err != nil {
+func (t *tx) updateTrail(source string, step Step) error {
+	for _, id := range step.Forget {
+		if _, err := t.exec(`DELETE FROM trail WHERE source = $1 AND event_id = $2`, source, id); err != nil {
 			return err
 		}
 	}
-	if length+len(steps) <= maxTrail {
+	if step.Restart != nil {
+		if _, err := t.exec(`DELETE FROM trail WHERE source = $1`, source); err != nil {
+			return err
+		}
+		if err := t.remember(source, *step.Restart, 0); err != nil {
+			return err
+		}
+	} else if step.To.ID == step.From {
 		return nil
 	}
-	// Cut what was read into equal stretches, and keep one position in each.
-	stretch := (last-first)/(maxTrail/2) + 1
+	return t.remember(source, step.To.Position, max(len(step.Page.Entries), 1))
+}
+
+// remember adds a position that lies so many entries past the latest one.
+func (t *tx) remember(source string, position Position, entries int) error {
+	if position.ID == "" {
+		return nil
+	}
+	_, err := t.exec(`INSERT INTO trail (source, ordinal, event_id, entry_time)
+		SELECT $1, coalesce(max(ordinal), 0) + $2, $3, $4 FROM trail WHERE source = $1 ON CONFLICT DO NOTHING`,
+		source, entries, position.ID, stamp(position.Time))
+	return err
+}
+
+// thinTrail cuts what was read into equal stretches and keeps one position in each, once there are too many.
+func (t *tx) thinTrail(source string) error {
+	var length, span int
+	err := t.query(into(&length, &span), `SELECT count(*), coalesce(max(ordinal) - min(ordinal), 0) FROM trail WHERE source = $1`, source)
+	if err != nil || length <= maxTrail {
+		return err
+	}
+	// A power of two, so that each thinning keeps every other position of the last.
+	stretch := 1 << bits.Len(uint(span/(maxTrail/2)))
 	_, err = t.exec(`DELETE FROM trail WHERE source = $1
 		AND ordinal NOT IN (SELECT min(ordinal) FROM trail WHERE source = $1 GROUP BY ordinal / $2)
 		AND ordinal NOT IN (SELECT ordinal FROM trail WHERE source = $1 ORDER BY ordinal DESC LIMIT $3)`,
 		source, stretch, recentTrail)
 	return err
-}
-
-func (t *tx) forget(source string, ids []string) error {
-	for _, id := range ids {
-		if _, err := t.exec(`DELETE FROM trail WHERE source = $1 AND event_id = $2`, source, id); err != nil {
-			return err
-		}
-	}
-	return nil
 }

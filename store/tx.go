@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// timeSlice is how long a transaction that could stop may keep a webhook waiting.
+const timeSlice = 10 * time.Millisecond
+
 // A tx is a write transaction. After its first error it runs nothing more,
 // because SQLite may have rolled back, and a later statement would then commit alone.
 type tx struct {
@@ -44,4 +47,9 @@ func (t *tx) run(query string, use func(*sql.Stmt) error) error {
 		}
 	}
 	return t.err
+}
+
+// shouldYield reports whether a long transaction should commit what it has, and let another writer in.
+func (t *tx) shouldYield() bool {
+	return time.Since(t.now) > timeSlice && t.writer.isWanted()
 }

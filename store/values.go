@@ -1,9 +1,12 @@
 package store
 
 import (
+	"cmp"
 	"database/sql/driver"
 	"fmt"
 	"time"
+
+	"github.com/catchup/catchup/schema"
 )
 
 const timeLayout = "2006-01-02T15:04:05.000000Z07:00"
@@ -14,6 +17,11 @@ func stamp(t time.Time) driver.Value {
 		return nil
 	}
 	return t.UTC().Format(timeLayout)
+}
+
+// sortTime returns the time by which an event is ordered and filtered.
+func sortTime(event schema.Event, arrived time.Time) int64 {
+	return cmp.Or(event.CreatedAt, arrived).UnixMicro()
 }
 
 // orNull returns text, with NULL for "".

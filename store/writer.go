@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -19,7 +20,8 @@ type writer struct {
 	pool *sql.DB
 	conn *sql.Conn
 	// turn is held by whichever goroutine is using the connection.
-	turn chan struct{}
+	turn   chan struct{}
+	queued atomic.Int32 // how many goroutines wait for it
 	// turnstile is held by the process next in line for SQLite's write lock. That
 	// lock alone isn't fair: a backfill would take it back before a receiver woke.
 	turnstile *flock.Flock
@@ -64,12 +66,10 @@ var errRollBack = errors.New("roll back")
 // write lock and nothing after: SQLite rolls back an interrupted statement's
 // transaction unannounced, and the statements that follow would commit one by one.
 func (w *writer) transact(ctx context.Context, change func(*tx) error) error {
-	select {
-	case w.turn <- struct{}{}:
-		defer func() { <-w.turn }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := w.awaitTurn(ctx); err != nil {
+		return err
 	}
+	defer func() { <-w.turn }()
 
 	t := &tx{writer: w}
 	committed := false
@@ -90,6 +90,27 @@ func (w *writer) transact(ctx context.Context, change func(*tx) error) error {
 	_, err := t.exec("COMMIT")
 	committed = err == nil
 	return err
+}
+
+func (w *writer) awaitTurn(ctx context.Context) error {
+	w.queued.Add(1)
+	defer w.queued.Add(-1)
+	select {
+	case w.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// isWanted reports whether another goroutine or process is waiting to write.
+func (w *writer) isWanted() bool {
+	if w.queued.Load() > 0 {
+		return true
+	}
+	free, _ := w.turnstile.TryLock()
+	_ = w.turnstile.Unlock()
+	return !free
 }
 
 func (w *writer) begin(ctx context.Context) (err error) {

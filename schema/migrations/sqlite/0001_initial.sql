@@ -18,6 +18,8 @@ CREATE TABLE events (
     created_at  TEXT,
     payload     TEXT,
     received_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%f000Z', 'now')),
+    -- created_at, or else received_at, in Unix microseconds: a third the size in an index.
+    sort_time   INTEGER NOT NULL DEFAULT (strftime('%s', 'now') * 1000000),
     missed      INTEGER NOT NULL DEFAULT 0,  -- 1 while no webhook has brought it
     log_status  TEXT,                        -- NULL until the log has shown it
     adopted     INTEGER NOT NULL DEFAULT 0,  -- 1 once subject and time are filled in, and it is tallied
@@ -27,14 +29,14 @@ CREATE TABLE events (
 
 CREATE INDEX events_by_subject ON events (subject) WHERE subject IS NOT NULL;
 CREATE INDEX events_by_type ON events (type);
-CREATE INDEX events_by_time ON events (coalesce(created_at, received_at));
-CREATE INDEX events_owed ON events (source, coalesce(created_at, received_at)) WHERE handoff = 'owed';
+CREATE INDEX events_by_time ON events (sort_time);
+CREATE INDEX events_owed ON events (source, sort_time) WHERE handoff = 'owed';
 CREATE INDEX events_to_adopt ON events (source) WHERE adopted = 0;
 
 -- Events by the hour of their time, because counting a large table is slow.
 CREATE TABLE tallies (
     source       TEXT NOT NULL,
-    hour         TEXT NOT NULL,  -- YYYY-MM-DDTHH
+    hour         INTEGER NOT NULL,  -- since the Unix epoch
     from_webhook INTEGER NOT NULL,
     from_log     INTEGER NOT NULL,
     missed       INTEGER NOT NULL,
@@ -47,7 +49,7 @@ CREATE TRIGGER untally AFTER DELETE ON events WHEN old.adopted = 1 BEGIN
     SET from_webhook = from_webhook - (old.origin <> 'log'),
         from_log = from_log - (old.origin = 'log'),
         missed = missed - old.missed
-    WHERE source = old.source AND hour = substr(coalesce(old.created_at, old.received_at), 1, 13);
+    WHERE source = old.source AND hour = old.sort_time / 3600000000;
 END;
 
 -- Public up to event_id.
@@ -58,7 +60,7 @@ CREATE TABLE cursors (
     fingerprint TEXT NOT NULL DEFAULT ''  -- a digest of the base URL and the key
 ) STRICT, WITHOUT ROWID;
 
--- Where the cursor has been. The first row, with no time, is where reading began.
+-- Where the cursor has been. A row with ordinal 0 is where reading began, if not at the start.
 CREATE TABLE trail (
     source     TEXT NOT NULL,
     ordinal    INTEGER NOT NULL,  -- how many entries had been read by then

@@ -1,0 +1,142 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/catchup/catchup/schema"
+)
+
+func TestThePublicColumnsHoldWhatTheyPromise(t *testing.T) {
+	s := newStore(t)
+	first := step(0, 1)
+	first.Page.Entries[0].CreatedAt = time.Date(2026, 8, 28, 12, 0, 0, 123456789, time.FixedZone("", 7200))
+	first.Page.Entries[1].Event = schema.Event{ID: id(1), Payload: []byte("{\"a\":\"\xff\x00\"}")}
+	commit(t, s, first)
+
+	assert.Equal(t, []string{
+		`1 watcher evt_0 'a.b' 'usr_0' log '2026-08-28T10:00:00.123456Z' text`,
+		`2 watcher evt_1 NULL NULL log NULL text`,
+	}, column[string](t, s, `SELECT concat_ws(' ', seq, source, id, quote(type), quote(subject), origin, quote(created_at), typeof(payload)) FROM events ORDER BY seq`))
+	assert.Equal(t, []string{"{\"a\":\"\xff\x00\"}"}, column[string](t, s, `SELECT payload FROM events WHERE seq = 2`))
+	assert.Equal(t, []string{"evt_1"}, column[string](t, s, `SELECT event_id FROM cursors WHERE source = 'watcher'`))
+}
+
+func TestTheFirstCopyStaysAndALaterOneRefreshesTheStatus(t *testing.T) {
+	s := newStore(t)
+	commit(t, s, step(0, 149))
+
+	again := step(100, 349)
+	again.From = id(149)
+	again.Page.Entries[0].Payload, again.Page.Entries[0].Status = []byte("{}"), "delivered"
+	again.Page.Entries = slices.Insert(again.Page.Entries, 70, again.Page.Entries[60])
+	assert.Equal(t, Counts{Pages: 1, Fetched: 251, Stored: 200, Duplicates: 51}, commit(t, s, again))
+	assert.Equal(t, []string{`{"id":"evt_100"} delivered`}, column[string](t, s, `SELECT payload || ' ' || log_status FROM events WHERE id = 'evt_100'`))
+	requireTrueTallies(t, s)
+}
+
+func TestACursorThatMovedFailsTheWholeCommit(t *testing.T) {
+	s := newStore(t)
+	commit(t, s, step(0, 9))
+	_, err := s.Commit(t.Context(), source, []Step{step(10, 19), step(30, 39)}, false)
+	require.ErrorIs(t, err, errCursorMoved)
+	require.NotErrorIs(t, err, ErrStorage)
+	assert.Equal(t, []int{10}, column[int](t, s, `SELECT count(*) FROM events`))
+	assert.Equal(t, id(9), cursorID(t, s))
+}
+
+func TestAFullDiskLeavesRowsAndCursorInStep(t *testing.T) {
+	s := newStore(t)
+	commit(t, s, step(0, 9))
+	limit := func(pragma string) {
+		require.NoError(t, s.write(t.Context(), func(t *tx) error { _, err := t.exec(pragma); return err }))
+	}
+	limit("PRAGMA max_page_count = 1") // as many as it has now
+
+	_, err := s.Commit(t.Context(), source, []Step{step(10, 5000)}, false)
+	require.ErrorIs(t, err, ErrStorage)
+	require.ErrorContains(t, err, "free space")
+	assert.Equal(t, []int{10}, column[int](t, s, `SELECT count(*) FROM events`))
+	assert.Equal(t, id(9), cursorID(t, s))
+
+	limit("PRAGMA max_page_count = 100000")
+	assert.Equal(t, 4991, commit(t, s, step(10, 5000)).Stored)
+	requireTrueTallies(t, s)
+}
+
+func TestATransactionRunsNothingAfterItsFirstError(t *testing.T) {
+	s := newStore(t)
+	err := s.write(t.Context(), func(t *tx) error {
+		_, _ = t.exec(`INSERT OR ROLLBACK INTO cursors (source) VALUES ('no ID')`)
+		_, _ = t.exec(`INSERT INTO cursors (source, event_id) VALUES ('watcher', 'would commit alone')`)
+		return nil
+	})
+	require.ErrorIs(t, err, ErrStorage)
+	assert.Empty(t, cursorID(t, s))
+}
+
+func TestACancelledContextDoesNotSplitATransaction(t *testing.T) {
+	s := newStore(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	require.NoError(t, s.write(ctx, func(t *tx) error {
+		err := t.storePage(source, step(0, 9).Page, &Counts{})
+		cancel()
+		return errors.Join(err, t.advance(source, step(0, 9)))
+	}))
+	assert.Equal(t, []int{10}, column[int](t, s, `SELECT count(*) FROM events`))
+	assert.Equal(t, id(9), cursorID(t, s))
+}
+
+func TestALockedDatabaseIsNoStorageFault(t *testing.T) {
+	s := newStore(t)
+	other := outsider(t, s.path)
+	execute(t, other, "BEGIN IMMEDIATE")
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	_, err := s.Commit(ctx, source, []Step{step(0, 0)}, false)
+	require.ErrorIs(t, err, errBusy)
+	require.NotErrorIs(t, err, ErrStorage)
+
+	execute(t, other, "ROLLBACK")
+	assert.Equal(t, 1, commit(t, s, step(0, 0)).Stored)
+}
+
+func TestALongTransactionLearnsThatAnotherWriterWaits(t *testing.T) {
+	s := newStore(t)
+	for name, other := range map[string]*Store{"in this process": s, "in another": openAt(t, s.path)} {
+		done := make(chan error)
+		require.NoError(t, s.write(t.Context(), func(long *tx) error {
+			long.now = long.now.Add(-time.Hour)
+			assert.False(t, long.shouldYield(), name)
+			go func() { done <- other.write(t.Context(), func(*tx) error { return nil }) }()
+			assert.Eventually(t, long.shouldYield, time.Minute, time.Millisecond, name)
+			return nil
+		}))
+		require.NoError(t, <-done)
+	}
+}
+
+func TestADryRunCountsAndChangesNothing(t *testing.T) {
+	s := newStore(t)
+	commit(t, s, step(0, 4))
+	counts, err := s.Commit(t.Context(), source, []Step{step(0, 9)}, true)
+	require.NoError(t, err)
+	assert.Equal(t, Counts{Pages: 1, Fetched: 10, Stored: 5, Duplicates: 5}, counts)
+	assert.Equal(t, []int{5}, column[int](t, s, `SELECT count(*) FROM events`))
+	assert.Equal(t, id(4), cursorID(t, s))
+}
+
+func TestSeqIsNeverReusedAndDeletedRowsLeaveTheCounts(t *testing.T) {
+	s := newStore(t)
+	commit(t, s, step(0, 99))
+	execute(t, outsider(t, s.path), `DELETE FROM events WHERE seq > 50`)
+	commit(t, s, step(100, 100))
+	assert.Equal(t, []int{101}, column[int](t, s, `SELECT max(seq) FROM events`))
+	requireTrueTallies(t, s)
+}

@@ -1,0 +1,59 @@
+package store
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestTheTrailStaysBoundedEvenAndDenseAtItsEnd(t *testing.T) {
+	s := newStore(t)
+	const total = 4000
+	for first := 0; first < total; first += 100 {
+		var steps []Step
+		for n := first; n < first+100; n++ {
+			steps = append(steps, step(n, n))
+		}
+		commit(t, s, steps...)
+	}
+
+	ordinals := column[int](t, s, `SELECT ordinal FROM trail ORDER BY ordinal`)
+	assert.LessOrEqual(t, len(ordinals), maxTrail)
+	assert.Equal(t, 1, ordinals[0])
+	assert.Equal(t, total-recentTrail+1, ordinals[len(ordinals)-recentTrail])
+	for i := 1; i < len(ordinals); i++ {
+		require.LessOrEqual(t, ordinals[i]-ordinals[i-1], 8, "the stretch before %d", ordinals[i])
+	}
+}
+
+func TestPositionsComeLatestFirstAndEndWhereReadingBegan(t *testing.T) {
+	s := newStore(t)
+	first := step(10, 19)
+	first.From, first.Restart = "", &Position{ID: id(9)}
+	last := step(40, 49)
+	last.Forget = []string{id(29)}
+	commit(t, s, first, step(20, 29), step(30, 39), last)
+
+	positions, err := s.PositionsBefore(t.Context(), source, epoch.Add(39*time.Minute), 10)
+	require.NoError(t, err)
+	assert.Equal(t, []Position{step(39, 39).To.Position, step(19, 19).To.Position, {ID: id(9)}}, positions)
+}
+
+func TestTheHistoryStaysBoundedButKeepsTheLastSuccess(t *testing.T) {
+	s := newStore(t)
+	success, err := s.StartRun(t.Context(), source)
+	require.NoError(t, err)
+	execute(t, outsider(t, s.path), `WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < 1500)
+		INSERT INTO runs (source, number, started_at, outcome) SELECT 'watcher', i, '', 'skipped' FROM n`)
+	_, err = s.StartRun(t.Context(), source)
+	require.NoError(t, err)
+	success.Outcome, success.Stored = CaughtUp, 7
+	require.NoError(t, s.FinishRun(t.Context(), success))
+	_, err = s.StartRun(t.Context(), source)
+	require.NoError(t, err)
+
+	assert.Equal(t, []int{maxRuns + 1}, column[int](t, s, `SELECT count(*) FROM runs`))
+	assert.Equal(t, []int{7}, column[int](t, s, `SELECT stored FROM runs WHERE outcome = 'caught_up'`))
+}
