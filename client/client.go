@@ -40,14 +40,7 @@ type Client struct {
 // for which decode wraps [io.ErrUnexpectedEOF]. Any other status is a
 // [*StatusError], and a body over 64 MiB is a [*TooLargeError].
 func (c *Client) Get(ctx context.Context, url string, header http.Header, decode func(body []byte) error) error {
-	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	maps.Copy(request.Header, header)
-	request.Header.Set("Accept", "application/json")
-	request.Header.Set("User-Agent", "catchup")
-	request.SetResponseHandler(func(response *http.Response) error {
+	return c.do(ctx, http.MethodGet, url, header, nil, func(response *http.Response) error {
 		body, err := readBody(response)
 		if err != nil {
 			return err
@@ -57,6 +50,45 @@ func (c *Client) Get(ctx context.Context, url string, header http.Header, decode
 		}
 		return nil
 	})
+}
+
+// Post makes a request with no body that is safe to repeat, and retries as Get does. Any 2xx is success.
+func (c *Client) Post(ctx context.Context, url string, header http.Header) error {
+	return c.do(ctx, http.MethodPost, url, header, nil, require2xx)
+}
+
+// PostOnce sends a JSON body and never repeats it. Whatever the status, it copies what arrives of the answer to answer.
+func (c *Client) PostOnce(ctx context.Context, url string, header http.Header, body []byte, answer io.Writer) error {
+	once := *c
+	once.MaxRetries = -1
+	return once.do(ctx, http.MethodPost, url, header, body, func(response *http.Response) error {
+		_, err := io.Copy(answer, io.LimitReader(response.Body, maxBody))
+		return cmp.Or(require2xx(response), err)
+	})
+}
+
+func require2xx(response *http.Response) error {
+	if response.StatusCode/100 != 2 {
+		return &StatusError{Code: response.StatusCode}
+	}
+	return nil
+}
+
+func (c *Client) do(ctx context.Context, method, url string, header http.Header, body []byte, handle retryablehttp.ResponseHandlerFunc) error {
+	request, err := retryablehttp.NewRequestWithContext(ctx, method, url, nil)
+	if err != nil {
+		return err
+	}
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+		if err := request.SetBody(body); err != nil {
+			return err
+		}
+	}
+	maps.Copy(request.Header, header)
+	request.Header.Set("Accept", "application/json")
+	request.Header.Set("User-Agent", "catchup")
+	request.SetResponseHandler(handle)
 
 	policy := &retryPolicy{
 		retriesLeft: cmp.Or(c.MaxRetries, 5),
@@ -78,7 +110,7 @@ func (c *Client) Get(ctx context.Context, url string, header http.Header, decode
 		err = context.Cause(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf("GET %s://%s%s: %w", request.URL.Scheme, request.URL.Host, request.URL.Path, err)
+		return fmt.Errorf("%s %s://%s%s: %w", method, request.URL.Scheme, request.URL.Host, request.URL.EscapedPath(), err)
 	}
 	return nil
 }
@@ -92,7 +124,6 @@ func (c *Client) httpClient() *http.Client {
 }
 
 func readBody(response *http.Response) ([]byte, error) {
-	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		return nil, &StatusError{Code: response.StatusCode}
 	}

@@ -39,7 +39,7 @@ func (p *retryPolicy) check(ctx context.Context, response *http.Response, err er
 		return false, err
 	}
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapper.Err // Get names the request already.
+		err = wrapper.Err // The client names the request already.
 	}
 	p.attempts++
 	switch {

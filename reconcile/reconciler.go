@@ -2,6 +2,7 @@
 //
 // A [Reconciler] reads the provider's event log from the saved cursor and stores
 // whatever the live receiver missed. The loop itself is in paging.go.
+// A [Receiver] is that live receiver.
 package reconcile
 
 import (
@@ -26,7 +27,12 @@ type Log interface {
 	// Fingerprint returns a digest of the address and the credentials. While it
 	// stays the same, so does the log.
 	Fingerprint() string
-	// Parse finds the ID, type, subject and time in a webhook body.
+	Parser
+}
+
+// A Parser reads a provider's payloads.
+type Parser interface {
+	// Parse finds the ID, type, subject and time in a webhook body. It fails if there is no ID.
 	Parse(payload []byte) (schema.Event, error)
 }
 

@@ -14,6 +14,10 @@ type Event struct {
 	Subject string
 	// CreatedAt is the provider's time for the event, or zero.
 	CreatedAt time.Time
+	// Test marks a message that someone had the provider send as a trial.
+	Test bool
+	// Warning says what is odd about an event that is stored all the same. It is logged, not kept.
+	Warning string
 	// Payload is the webhook body, byte for byte.
 	Payload []byte
 }

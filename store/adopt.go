@@ -52,8 +52,8 @@ func (t *tx) adopt(source string, parse func([]byte) (schema.Event, error)) erro
 	for _, r := range found {
 		at := sortTime(r.Event, r.receivedAt)
 		_, err := t.exec(`UPDATE events SET adopted = 1, missed = $2, created_at = $3, sort_time = $4,
-				type = coalesce(type, $5), subject = coalesce(subject, $6)
-			WHERE seq = $1`, r.seq, r.via == fromLog, stamp(r.CreatedAt), at, orNull(r.Type), orNull(r.Subject))
+				type = coalesce(type, $5), subject = coalesce(subject, $6), test = $7
+			WHERE seq = $1`, r.seq, r.via == fromLog, stamp(r.CreatedAt), at, orNull(r.Type), orNull(r.Subject), r.Test)
 		if err != nil {
 			return err
 		}

@@ -24,9 +24,9 @@ const rowsPerInsert = 100
 var insertSQL = sync.OnceValue(func() (statements [rowsPerInsert + 1]string) {
 	for n := range statements {
 		// The cast makes text of the payload's bytes without a copy, valid UTF-8 or not.
-		const row = "(?1, ?2, ?3, ?4, 1, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT))"
+		const row = "(?1, ?2, ?3, ?4, 1, ?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT))"
 		statements[n] = `INSERT OR FAIL INTO events
-			(source, origin, missed, received_at, adopted, id, type, subject, created_at, sort_time, log_status, payload)
+			(source, origin, missed, received_at, adopted, id, type, subject, created_at, sort_time, test, log_status, payload)
 			VALUES ` + strings.Join(slices.Repeat([]string{row}, n), ", ") + `
 			ON CONFLICT (source, id) DO NOTHING`
 	}
@@ -55,13 +55,13 @@ func (t *tx) insert(source string, via origin, entries []*schema.Entry) (isNew [
 }
 
 func (t *tx) insertRows(source string, via origin, entries []*schema.Entry) (added []bool, _ error) {
-	args := append(make([]any, 0, 4+7*len(entries)), source, string(via), via == fromLog, stamp(t.now))
+	args := append(make([]any, 0, 4+8*len(entries)), source, string(via), via == fromLog, stamp(t.now))
 	for _, e := range entries {
 		var status any
 		if via == fromLog {
 			status = e.Status
 		}
-		args = append(args, e.ID, orNull(e.Type), orNull(e.Subject), stamp(e.CreatedAt), sortTime(e.Event, t.now), status, e.Payload)
+		args = append(args, e.ID, orNull(e.Type), orNull(e.Subject), stamp(e.CreatedAt), sortTime(e.Event, t.now), e.Test, status, e.Payload)
 	}
 	count, err := t.exec(insertSQL()[len(entries)], args...)
 	if err != nil {
@@ -84,8 +84,16 @@ func (t *tx) insertRows(source string, via origin, entries []*schema.Entry) (add
 }
 
 // sawAgain records that another path, or a later reading, also saw a stored event.
-func (t *tx) sawAgain(source string, via origin, entry *schema.Entry, _ tallies) error {
-	_, err := t.exec(`UPDATE events SET log_status = $3 WHERE source = $1 AND id = $2 AND log_status IS DISTINCT FROM $3`,
-		source, entry.ID, entry.Status)
-	return err
+func (t *tx) sawAgain(source string, via origin, entry *schema.Entry, counts tallies) error {
+	if via == fromLog {
+		_, err := t.exec(`UPDATE events SET log_status = $3 WHERE source = $1 AND id = $2 AND log_status IS DISTINCT FROM $3`,
+			source, entry.ID, entry.Status)
+		return err
+	}
+	return t.query(func(rows *sql.Rows) error {
+		var at int64
+		err := rows.Scan(&at)
+		counts.add(at, tally{missed: -1})
+		return err
+	}, `UPDATE events SET missed = 0 WHERE source = $1 AND id = $2 AND missed = 1 RETURNING sort_time`, source, entry.ID)
 }

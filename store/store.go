@@ -24,6 +24,7 @@ type Store struct {
 	path    string
 	readers *sql.DB
 	writer  *writer
+	inbox   inbox
 
 	checkpointing sync.Mutex
 }

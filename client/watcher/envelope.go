@@ -1,8 +1,6 @@
 package watcher
 
 import (
-	"errors"
-
 	"github.com/catchup/catchup/client/internal/jsonscan"
 	"github.com/catchup/catchup/schema"
 )
@@ -25,26 +23,9 @@ func scanEnvelope(s *jsonscan.Scanner) envelope {
 			case "created_at":
 				e.CreatedAt = s.Time()
 			case "data":
-				s.Object(func(name []byte) {
-					if string(name) == "user_id" {
-						e.Subject = s.Text()
-					}
-				})
+				e.Subject = s.LabelOf("user_id")
 			}
 		})
 	})
 	return e
-}
-
-func parse(payload []byte) (schema.Event, error) {
-	s := jsonscan.New(payload)
-	event := scanEnvelope(s).Event
-	event.Payload = payload
-	if err := s.Finish(); err != nil {
-		return event, err
-	}
-	if event.ID == "" {
-		return event, errors.New(`the body is not an object with a string "id"`)
-	}
-	return event, nil
 }

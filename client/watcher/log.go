@@ -66,7 +66,7 @@ func (a *API) Fingerprint() string {
 }
 
 // Parse finds the ID, type, subject and time in a webhook body.
-func (*API) Parse(payload []byte) (schema.Event, error) { return parse(payload) }
+func (*API) Parse(payload []byte) (schema.Event, error) { return Webhook{}.Parse(payload) }
 
 func (a *API) baseURL() string {
 	return strings.TrimRight(cmp.Or(a.BaseURL, defaultBaseURL), "/")

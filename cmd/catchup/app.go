@@ -20,6 +20,8 @@ import (
 type app struct {
 	config  *config.Config
 	console *console.Console
+	// args are the words after the command that are no flags.
+	args []string
 }
 
 // newApp guesses at the output's form, for errors that come before the settings are known.
@@ -33,13 +35,14 @@ func newApp(args []string) *app {
 // action loads the settings and then runs a command.
 func (a *app) action(run func(context.Context) error) cli.ActionFunc {
 	return func(ctx context.Context, cmd *cli.Command) (err error) {
-		if cmd.Args().Present() {
+		if cmd.Args().Present() && cmd.ArgsUsage == "" {
 			return usagef("unexpected argument %q; see %s --help", cmd.Args().First(), cmd.FullName())
 		}
 		if a.config, err = config.Load(cmd); err != nil {
 			return usageError{err}
 		}
 		a.console = console.New(a.config.JSON, a.config.LogFormat == "json")
+		a.args = cmd.Args().Slice()
 		return run(ctx)
 	}
 }

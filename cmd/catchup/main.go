@@ -26,6 +26,9 @@ func (a *app) rootCommand() *cli.Command {
 		Flags: config.Flags("db", "config", "source", "json", "log-format"),
 		Commands: []*cli.Command{
 			a.syncCommand(),
+			a.serveCommand(),
+			a.webhookCommand(),
+			a.demoCommand(),
 			a.versionCommand(),
 		},
 		EnableShellCompletion:           true,

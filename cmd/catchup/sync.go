@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"sync"
 
@@ -113,19 +112,14 @@ func (a *app) nothingToSync() error {
 	if len(a.config.Sources) == 0 {
 		return a.unknownSource()
 	}
-	var keys []string
-	for _, source := range a.config.Sources {
-		if source.Provider.NewLog != nil {
-			keys = append(keys, source.APIKey.Name)
+	keys := a.keyNames()
+	if keys == "" {
+		source, replayHint := a.config.Sources[0], ""
+		if source.Provider.NewReplayer != nil {
+			replayHint = ", and ask for lost ones with catchup webhook replay"
 		}
+		return usagef("%s can't be synced: %s documents no event log; take its webhooks with catchup serve%s",
+			source.Name, source.Provider.Name, replayHint)
 	}
-	if len(keys) == 0 {
-		source := a.config.Sources[0]
-		return usagef("%s can't be synced: %s documents no event log; take its webhooks with catchup serve", source.Name, source.Provider.Name)
-	}
-	return usagef("no API key: set %s, or try catchup demo, which needs none", strings.Join(slices.Compact(keys), " or "))
-}
-
-func (a *app) unknownSource() error {
-	return usagef("--source: there is no source %q; a source has its provider's name, or is declared in the --config file", a.config.Only)
+	return usagef("no API key: set %s, or try catchup demo, which needs none", keys)
 }

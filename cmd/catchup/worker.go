@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/robfig/cron/v3"
 
-	"github.com/catchup/catchup/client"
 	"github.com/catchup/catchup/cmd/internal/config"
 	"github.com/catchup/catchup/cmd/internal/provider"
 	"github.com/catchup/catchup/cmd/internal/schedule"
@@ -22,7 +20,7 @@ import (
 type worker struct {
 	*app
 	source *config.Source
-	key    func() string
+	access func() provider.Access
 }
 
 // workers returns one for each source that has a log and an API key.
@@ -32,21 +30,13 @@ func (a *app) workers() ([]*worker, error) {
 		if source.Provider.NewLog == nil || !source.APIKey.IsSet() {
 			continue
 		}
-		key, err := source.APIKey.WatchOne(a.console.Log)
+		access, err := a.access(source)
 		if err != nil {
-			return nil, usageError{err}
+			return nil, err
 		}
-		workers = append(workers, &worker{app: a, source: source, key: key})
+		workers = append(workers, &worker{app: a, source: source, access: access})
 	}
 	return workers, nil
-}
-
-func (a *app) access(source *config.Source, key string) provider.Access {
-	return provider.Access{Key: key, BaseURL: source.BaseURL, Client: client.Client{
-		MaxRetries:     cmp.Or(source.MaxRetries, -1),
-		RequestTimeout: source.RequestTimeout,
-		Logger:         a.console.Log.With("source", source.Name),
-	}}
 }
 
 func (w *worker) syncOnSchedule(ctx context.Context, db *store.Store, times cron.Schedule) {
@@ -69,7 +59,7 @@ func (w *worker) syncOnce(ctx context.Context, db *store.Store, options reconcil
 	progress := w.console.Progress(w.source.Name)
 	reconciler := reconcile.Reconciler{
 		Source:   w.source.Name,
-		Log:      w.source.Provider.NewLog(w.access(w.source, w.key())),
+		Log:      w.source.Provider.NewLog(w.access()),
 		Store:    db,
 		Limit:    w.source.Limit,
 		Lookback: w.source.Lookback,

@@ -82,6 +82,29 @@ func (s *Scanner) Text() string {
 	return string(text)
 }
 
+// Label reads a string, or a number as it is written.
+func (s *Scanner) Label() string {
+	value := s.value()
+	if value.Kind() == '0' {
+		return string(value)
+	}
+	text, _ := unquote(value)
+	return string(text)
+}
+
+// LabelOf reads an object, and returns the Label of one of its members.
+func (s *Scanner) LabelOf(member string) (label string) {
+	s.Object(func(name []byte) {
+		if string(name) == member {
+			label = s.Label()
+		}
+	})
+	return label
+}
+
+// True reads a value, and reports whether it is true.
+func (s *Scanner) True() bool { return s.value().Kind() == 't' }
+
 // ID reads a string that can serve as an event ID, and reports whether anything
 // but null stood there. Bad Unicode can't serve: mending it could make two IDs one.
 func (s *Scanner) ID() (id string, present bool) {

@@ -3,20 +3,14 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
-
-const maxFileSize = 1 << 20
 
 var (
 	sourceName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
@@ -104,7 +98,7 @@ func (f *file) layer(prefix string, table map[string]toml.Primitive, known []str
 			return nil, fmt.Errorf("%s takes a value, not a table", prefix+key)
 		}
 		text := strings.TrimSpace(strings.Join(written, ","))
-		if isPath := name == "db" || strings.HasSuffix(name, "-file"); isPath && text != "" && !filepath.IsAbs(text) && !strings.Contains(text, "://") {
+		if isPath := name == "db" || strings.HasPrefix(name, "tls-") || strings.HasSuffix(name, "-file"); isPath && text != "" && !filepath.IsAbs(text) && !strings.Contains(text, "://") {
 			text = filepath.Join(filepath.Dir(f.path), text)
 		}
 		values[name] = value{text: text, origin: prefix + key + " in " + f.path}
@@ -136,21 +130,4 @@ func namesOf(settings []setting) (names []string) {
 		names = append(names, s.name)
 	}
 	return names
-}
-
-// readText reads a small file that an editor saved. Its errors leave out the path.
-func readText(path string) (string, error) {
-	var content []byte
-	opened, err := os.Open(path)
-	if err == nil {
-		defer opened.Close()
-		content, err = io.ReadAll(io.LimitReader(transform.NewReader(opened, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
-	}
-	if failure, ok := errors.AsType[*os.PathError](err); ok {
-		return "", failure.Err
-	}
-	if len(content) > maxFileSize {
-		return "", errors.New("the file is over 1 MiB")
-	}
-	return string(content), err
 }

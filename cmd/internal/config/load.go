@@ -111,5 +111,6 @@ func newSource(name string, own layer) (*Source, error) {
 	}
 	s.APIKey = secretOf(name, own, "api-key", usual.KeyVariable)
 	s.WebhookSecret = secretOf(name, own, "webhook-secret", usual.SecretVariable)
+	s.WebhookSecret.isToken = s.Provider.UsesToken
 	return s, nil
 }

@@ -5,15 +5,15 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 	"strings"
-	"sync"
-	"time"
 	"unicode"
 )
 
-// rereadEvery is how stale a secret from a file may get.
-const rereadEvery = time.Second
+// minTokenLength keeps a made-up token from being guessed.
+const minTokenLength = 16
+
+// ErrEmpty means that a secret is set, but to nothing.
+var ErrEmpty = errors.New("it is empty")
 
 // A Secret says where a secret is. It never holds or prints the secret, nor even
 // the file's path, where people paste the secret by mistake.
@@ -24,6 +24,7 @@ type Secret struct {
 	Path string
 
 	variable string
+	isToken  bool
 	problem  error
 }
 
@@ -90,14 +91,18 @@ func (s Secret) read() (lines []string, err error) {
 		}
 	}
 	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if line = strings.TrimSpace(line); strings.ContainsFunc(line, unicode.IsControl) {
+		switch line = strings.TrimSpace(line); {
+		case line == "":
+		case strings.ContainsFunc(line, unicode.IsControl):
 			return nil, errors.New("it holds a control character; save it as plain UTF-8 text")
-		} else if line != "" {
+		case s.isToken && len(line) < minTokenLength:
+			return nil, fmt.Errorf("a token needs at least %d characters; make one with: openssl rand -hex 32", minTokenLength)
+		default:
 			lines = append(lines, line)
 		}
 	}
 	if len(lines) == 0 {
-		return nil, errors.New("it is empty")
+		return nil, ErrEmpty
 	}
 	return lines, nil
 }
@@ -105,42 +110,19 @@ func (s Secret) read() (lines []string, err error) {
 // Watch reads the secrets, and returns a function for the current ones. A file that
 // changes is noticed within a second; one that turns empty or unreadable changes nothing.
 func (s Secret) Watch(logger *slog.Logger) (func() []string, error) {
-	return s.watch(logger, s.Lines)
+	return reloading(logger, s.Name, s.Lines)
 }
 
 // WatchOne is Watch for a secret of which there is only one, such as an API key.
 func (s Secret) WatchOne(logger *slog.Logger) (func() string, error) {
-	current, err := s.watch(logger, func() ([]string, error) {
+	return reloading(logger, s.Name, func() (string, error) {
 		lines, err := s.Lines()
+		if err != nil {
+			return "", err
+		}
 		if len(lines) > 1 {
-			return nil, fmt.Errorf("%s: it has %d lines, and should hold the key alone", s.Name, len(lines))
+			return "", fmt.Errorf("%s: it has %d lines, and should hold the key alone", s.Name, len(lines))
 		}
-		return lines, err
+		return lines[0], nil
 	})
-	return func() string { return current()[0] }, err
-}
-
-func (s Secret) watch(logger *slog.Logger, read func() ([]string, error)) (func() []string, error) {
-	good, err := read()
-	if err != nil || s.Path == "" {
-		return func() []string { return good }, err
-	}
-	var mu sync.Mutex
-	readAt, failing := time.Now(), false
-	return func() []string {
-		mu.Lock()
-		defer mu.Unlock()
-		if time.Since(readAt) < rereadEvery {
-			return good
-		}
-		lines, err := read()
-		if err != nil && !failing {
-			logger.Warn("keeping the last good secrets", "error", err)
-		} else if err == nil && !slices.Equal(lines, good) {
-			logger.Info("secrets changed", "setting", s.Name, "count", len(lines))
-			good = lines
-		}
-		readAt, failing = time.Now(), err != nil
-		return good
-	}, nil
 }

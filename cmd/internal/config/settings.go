@@ -5,7 +5,10 @@ package config
 import (
 	"time"
 
+	"github.com/robfig/cron/v3"
+
 	"github.com/catchup/catchup/cmd/internal/provider"
+	"github.com/catchup/catchup/cmd/internal/schedule"
 )
 
 // Config holds the settings of the whole process. Those that a command doesn't take stay zero.
@@ -15,6 +18,11 @@ type Config struct {
 	JSON      bool
 	LogFormat string
 	Timeout   time.Duration
+
+	Listen, AdminListen string
+	TLSCert, TLSKey     string
+	MaxBody             int64
+	Schedule            cron.Schedule
 
 	// Only is the source that --source picked, or empty.
 	Only string
@@ -32,6 +40,7 @@ type Source struct {
 	APIKey, WebhookSecret Secret
 
 	BaseURL        string
+	AuthHeader     string
 	Limit          int
 	Lookback       time.Duration
 	RequestTimeout time.Duration
@@ -55,12 +64,19 @@ func (c *Config) settings() []setting {
 		{"log-format", "text", "write logs in this `FORMAT`: text or json", bind(&c.LogFormat, oneOf("text", "json"))},
 		{"require-db", "", "refuse to start without a database, which catches a lost volume", bind(&c.RequireDB, onOrOff)},
 		{"timeout", "", "end a run after this `DURATION`, keeping its progress (default: none)", bind(&c.Timeout, Duration)},
+		{"listen", ":8080", "take webhooks at this `ADDRESS`", bind(&c.Listen, address)},
+		{"admin-listen", "127.0.0.1:8081", "serve the operator's routes at this `ADDRESS`, or off", bind(&c.AdminListen, addressOrOff)},
+		{"schedule", "@every 5m", "sync at start, and then on this `CRON` schedule", bind(&c.Schedule, schedule.Parse)},
+		{"max-body", "1MiB", "refuse a webhook over this `SIZE`", bind(&c.MaxBody, bodySize)},
+		{"tls-cert", "", "serve HTTPS with the certificate chain in this PEM `FILE`", bind(&c.TLSCert, text)},
+		{"tls-key", "", "the certificate's private key, in this PEM `FILE`", bind(&c.TLSKey, text)},
 	}
 }
 
 func (s *Source) settings() []setting {
 	return []setting{
 		{"base-url", "", "the `URL` of the provider's API (default: the vendor's)", bind(&s.BaseURL, baseURL)},
+		{"auth-header", "Authorization: Bearer", "the `HEADER` line up to the API key, such as X-Api-Key", bind(&s.AuthHeader, headerStart)},
 		{"limit", "", "ask for `N` entries a page (default: the provider's maximum)", bind(&s.Limit, s.pageLimit)},
 		{"lookback", "", "start this `DURATION` before the cursor, for events that became visible late (default: off)", bind(&s.Lookback, Duration)},
 		{"request-timeout", "30s", "give up on a request after this `DURATION`", bind(&s.RequestTimeout, positiveDuration)},

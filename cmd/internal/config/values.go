@@ -3,12 +3,15 @@ package config
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 )
 
 func text(value string) (string, error) { return value, nil }
@@ -73,7 +76,8 @@ func positiveDuration(value string) (time.Duration, error) {
 	return d, err
 }
 
-func webURL(value string) (*url.URL, error) {
+// WebURL reads an http or https URL.
+func WebURL(value string) (*url.URL, error) {
 	parsed, err := url.Parse(value)
 	if err != nil || (parsed.Scheme != "http" && parsed.Scheme != "https") || parsed.Hostname() == "" {
 		return nil, errors.New("it must be a URL that begins with https:// or http://")
@@ -86,7 +90,7 @@ func webURL(value string) (*url.URL, error) {
 }
 
 func baseURL(value string) (string, error) {
-	parsed, err := webURL(value)
+	parsed, err := WebURL(value)
 	if err != nil {
 		return "", err
 	}
@@ -94,4 +98,35 @@ func baseURL(value string) (string, error) {
 		return "", errors.New("it must have no query or fragment")
 	}
 	return strings.TrimRight(parsed.String(), "/"), nil
+}
+
+func bodySize(value string) (int64, error) {
+	size, err := humanize.ParseBytes(value)
+	if err != nil || size == 0 || size > 64<<20 {
+		return 0, errors.New("it must be a size of up to 64MiB, such as 65536, 512KiB or 2MiB")
+	}
+	return int64(size), nil
+}
+
+func address(value string) (string, error) {
+	if _, port, err := net.SplitHostPort(value); err != nil || port == "" {
+		return "", errors.New("it must be a host and a port, such as 127.0.0.1:8080, or :8080 for every interface")
+	}
+	return value, nil
+}
+
+func addressOrOff(value string) (string, error) {
+	if strings.EqualFold(value, "off") {
+		return "", nil
+	}
+	return address(value)
+}
+
+var headerForm = regexp.MustCompile(`^[A-Za-z0-9_-]+ *(: *[A-Za-z0-9_-]*)?$`)
+
+func headerStart(value string) (string, error) {
+	if !headerForm.MatchString(value) {
+		return "", errors.New(`it must be a header's name and perhaps a scheme, such as "X-Api-Key" or "Authorization: Bearer"`)
+	}
+	return value, nil
 }

@@ -2,6 +2,8 @@
 package console
 
 import (
+	"bufio"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -108,4 +110,24 @@ func (s stream) Write(p []byte) (int, error) {
 
 func (c *Console) isInteractive() bool {
 	return !c.jsonLogs && term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+// Ask puts a question on stderr, and reports whether the line that answers it is a yes.
+func (c *Console) Ask(ctx context.Context, question string) bool {
+	_, _ = fmt.Fprint(c.stderr, Printable(question), " [y/N] ")
+	answered := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		answered <- line
+	}()
+	var line string
+	select {
+	case line = <-answered:
+	case <-ctx.Done():
+	}
+	if !strings.HasSuffix(line, "\n") {
+		_, _ = fmt.Fprintln(c.stderr)
+	}
+	answer := strings.ToLower(strings.TrimSpace(line))
+	return answer == "y" || answer == "yes"
 }

@@ -2,7 +2,12 @@
 package provider
 
 import (
+	"context"
+	"io"
+
 	"github.com/catchup/catchup/client"
+	"github.com/catchup/catchup/client/monito"
+	"github.com/catchup/catchup/client/renable"
 	"github.com/catchup/catchup/client/watcher"
 	"github.com/catchup/catchup/reconcile"
 )
@@ -10,27 +15,53 @@ import (
 // Default is the provider that --base-url is for when no --source is given.
 const Default = "watcher"
 
+// All lists the providers.
+var All = []Provider{
+	{Name: "watcher", KeyVariable: "OEX_API_KEY", SecretVariable: "OEX_WEBHOOK_SECRET", Webhook: watcher.Webhook{}, NewLog: watcherLog, NewRegistrar: watcherRegistrar},
+	{Name: "monito", KeyVariable: "MONITO_API_KEY", SecretVariable: "MONITO_WEBHOOK_SECRET", Webhook: monito.Webhook{}, NewReplayer: monitoReplayer},
+	{Name: "renable", SecretVariable: "RENABLE_WEBHOOK_TOKEN", Webhook: renable.Webhook{}, UsesToken: true},
+}
+
 // A Provider is a service that sends webhooks.
 type Provider struct {
 	Name string
 	// KeyVariable and SecretVariable are where a source named after the provider
 	// finds its API key and its webhook secrets.
 	KeyVariable, SecretVariable string
-	// NewLog is nil for a provider that has no event log.
-	NewLog func(Access) reconcile.Log
+	Webhook                     reconcile.Webhook
+	// UsesToken means that the secret is one the user makes up, and may come in the URL's path.
+	UsesToken bool
+
+	// Each of these is nil where the provider has no such thing.
+	NewLog       func(Access) reconcile.Log
+	NewRegistrar func(Access) Registrar
+	NewReplayer  func(Access) Replayer
 }
 
 // Access is what it takes to call a provider's API.
 type Access struct {
-	Key, BaseURL string
-	Client       client.Client
+	Key, BaseURL, AuthHeader string
+	Client                   client.Client
 }
 
-// All lists the providers.
-var All = []Provider{
-	{"watcher", "OEX_API_KEY", "OEX_WEBHOOK_SECRET", watcherLog},
+// A Registrar sets where webhooks go, and gets a new secret for them.
+type Registrar interface {
+	Register(ctx context.Context, endpoint string, answer io.Writer) error
+	SecretIn(answer []byte) (string, error)
 }
 
-func watcherLog(a Access) reconcile.Log {
+// A Replayer has a delivery sent again.
+type Replayer interface {
+	Replay(ctx context.Context, deliveryID string) error
+}
+
+func watcherAPI(a Access) *watcher.API {
 	return &watcher.API{Key: a.Key, BaseURL: a.BaseURL, Client: a.Client}
+}
+
+func watcherLog(a Access) reconcile.Log   { return watcherAPI(a) }
+func watcherRegistrar(a Access) Registrar { return watcherAPI(a) }
+
+func monitoReplayer(a Access) Replayer {
+	return &monito.API{Key: a.Key, BaseURL: a.BaseURL, AuthHeader: a.AuthHeader, Client: a.Client}
 }

@@ -20,6 +20,7 @@ CREATE TABLE events (
     received_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%f000Z', 'now')),
     -- created_at, or else received_at, in Unix microseconds: a third the size in an index.
     sort_time   INTEGER NOT NULL DEFAULT (strftime('%s', 'now') * 1000000),
+    test        INTEGER NOT NULL DEFAULT 0,
     missed      INTEGER NOT NULL DEFAULT 0,  -- 1 while no webhook has brought it
     log_status  TEXT,                        -- NULL until the log has shown it
     adopted     INTEGER NOT NULL DEFAULT 0,  -- 1 once subject and time are filled in, and it is tallied
@@ -105,3 +106,9 @@ CREATE TABLE runs (
     error       TEXT,
     PRIMARY KEY (source, number)
 ) STRICT, WITHOUT ROWID;
+
+-- One row, rewritten to prove that the database can be written.
+CREATE TABLE heartbeat (
+    one INTEGER PRIMARY KEY,
+    at  TEXT NOT NULL
+) STRICT;

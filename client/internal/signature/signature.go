@@ -1,0 +1,81 @@
+// Package signature is the scheme that several providers share: the lower-case
+// hex HMAC-SHA256 of "timestamp.body", keyed with the whole secret.
+package signature
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/catchup/catchup/schema"
+)
+
+const toleranceSeconds = 300
+
+// A Claim is what a request's headers say of its body.
+type Claim struct {
+	// Timestamp is in Unix seconds, as it was sent.
+	Timestamp  string
+	Signatures []string
+}
+
+// Sign returns the timestamp and the signature for a body.
+func Sign(secret string, body []byte, now time.Time) (timestamp, signature string) {
+	timestamp = strconv.FormatInt(now.Unix(), 10)
+	return timestamp, mac(secret, timestamp, body)
+}
+
+func mac(secret, timestamp string, body []byte) string {
+	h := hmac.New(sha256.New, []byte(secret))
+	h.Write([]byte(timestamp + "."))
+	h.Write(body)
+	return hex.EncodeToString(h.Sum(nil))
+}
+
+// ParseHeader reads "t=...,v1=...", in any order and with optional spaces. It passes over other parts.
+func ParseHeader(header string) (claim Claim, ok bool) {
+	timestamps := 0
+	for part := range strings.SplitSeq(header, ",") {
+		name, value, _ := strings.Cut(part, "=")
+		switch value = strings.TrimSpace(value); strings.TrimSpace(name) {
+		case "t":
+			claim.Timestamp = value
+			timestamps++
+		case "v1":
+			claim.Signatures = append(claim.Signatures, value)
+		}
+	}
+	return claim, timestamps == 1 && len(claim.Signatures) > 0
+}
+
+// Verify returns the index of the secret that signed body. It checks the time
+// last, so that clock skew is only ever blamed for the real sender's requests.
+func (c Claim) Verify(body []byte, secrets []string, now time.Time) (int, error) {
+	sent, err := strconv.ParseUint(c.Timestamp, 10, 62)
+	if err != nil {
+		return 0, fmt.Errorf("%w: the timestamp is not a number of seconds", schema.ErrUnsigned)
+	}
+	for i, secret := range secrets {
+		if secret == "" || !c.has(mac(secret, c.Timestamp, body)) {
+			continue
+		}
+		if age := now.Unix() - int64(sent); age > toleranceSeconds || age < -toleranceSeconds {
+			return 0, fmt.Errorf("%w: our clock is %+d seconds from the request's, and %d are tolerated", schema.ErrClockSkew, age, toleranceSeconds)
+		}
+		return i, nil
+	}
+	return 0, schema.ErrWrongSecret
+}
+
+func (c Claim) has(expected string) bool {
+	for _, presented := range c.Signatures {
+		if hmac.Equal([]byte(expected), []byte(presented)) {
+			return true
+		}
+	}
+	return false
+}

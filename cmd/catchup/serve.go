@@ -1,0 +1,147 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v3"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/catchup/catchup/cmd/internal/config"
+	"github.com/catchup/catchup/cmd/internal/server"
+	"github.com/catchup/catchup/reconcile"
+	"github.com/catchup/catchup/store"
+)
+
+func (a *app) serveCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "serve",
+		Usage: "receive webhooks, and sync on a schedule",
+		Description: `Takes POST /webhooks/SOURCE for each source whose webhook secret is set, and syncs
+each source that has an API key. Each secret may also come from the file that NAME_FILE names.
+
+OEX_WEBHOOK_SECRET=... OEX_API_KEY=... catchup serve
+MONITO_WEBHOOK_SECRET=... RENABLE_WEBHOOK_TOKEN=... catchup serve --listen :9000`,
+		Flags:  config.Flags(slices.Concat([]string{"listen", "admin-listen", "tls-cert", "tls-key", "max-body", "schedule"}, pagingSettings)...),
+		Action: a.action(a.runServe),
+	}
+}
+
+// A service is what serve runs, with every setting checked and no file yet created.
+type service struct {
+	*app
+	workers       []*worker
+	secrets       map[*config.Source]func() []string
+	certificate   func() *tls.Certificate
+	public, admin net.Listener
+}
+
+func (a *app) runServe(ctx context.Context) (err error) {
+	s := &service{app: a}
+	if s.workers, err = a.workers(); err != nil {
+		return err
+	}
+	if s.secrets, err = a.webhookSecrets(); err != nil {
+		return err
+	}
+	if len(s.workers)+len(s.secrets) == 0 {
+		return a.nothingToServe()
+	}
+	if s.certificate, err = a.config.WatchCertificate(a.console.Log); err != nil {
+		return usageError{err}
+	}
+	if s.public, err = net.Listen("tcp", a.config.Listen); err != nil {
+		return usagef("--listen: %w", err)
+	}
+	defer s.public.Close()
+	if a.config.AdminListen != "" {
+		if s.admin, err = net.Listen("tcp", a.config.AdminListen); err != nil {
+			return usagef("--admin-listen: %w; give another address, or off", err)
+		}
+		defer s.admin.Close()
+	}
+	return a.withStore(ctx, a.config.RequireDB, func(db *store.Store) error { return s.run(ctx, db) })
+}
+
+func (s *service) run(ctx context.Context, db *store.Store) error {
+	log := s.console.Log
+	mounts := map[string]server.Mount{}
+	for _, source := range s.config.Sources {
+		if secrets, ok := s.secrets[source]; ok {
+			mounts[source.Name] = server.Mount{TokenInPath: source.Provider.UsesToken, Handler: &reconcile.Receiver{
+				Source: source.Name, Webhook: source.Provider.Webhook, Secrets: secrets, Store: db, MaxBody: s.config.MaxBody, Logger: log,
+			}}
+			log.Info("taking webhooks", "source", source.Name, "path", "/webhooks/"+source.Name)
+		}
+	}
+	ready := server.Readiness(db.Probe, log)
+
+	group, ctx := errgroup.WithContext(ctx)
+	log.Info("listening", "address", s.public.Addr().String(), "tls", s.certificate != nil, "db", s.config.DB)
+	group.Go(func() error {
+		return server.Serve(ctx, s.public, server.Public(mounts, ready, log), s.certificate, log)
+	})
+	if s.admin != nil {
+		group.Go(func() error { return server.Serve(ctx, s.admin, server.Health(ready), nil, log) })
+	}
+	for _, w := range s.workers {
+		if _, ok := s.secrets[w.source]; !ok {
+			log.Warn("syncing, but taking no webhooks", "source", w.source.Name, "unset", w.source.WebhookSecret.Name)
+		}
+		group.Go(func() error { w.syncOnSchedule(ctx, db, s.config.Schedule); return nil })
+	}
+	group.Go(func() error { s.keepAdopting(ctx, db); return nil })
+	return group.Wait()
+}
+
+// keepAdopting completes the rows that someone's own receiver inserts.
+func (s *service) keepAdopting(ctx context.Context, db *store.Store) {
+	for pause := time.Duration(0); ; {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		}
+		pause = time.Second
+		for _, source := range s.config.Sources {
+			if err := db.Adopt(ctx, source.Name, source.Provider.Webhook.Parse); err != nil && ctx.Err() == nil {
+				s.console.Log.Error("can't complete the rows of another receiver", "source", source.Name, "error", err)
+				pause = time.Minute
+			}
+		}
+	}
+}
+
+func (a *app) webhookSecrets() (map[*config.Source]func() []string, error) {
+	all := map[*config.Source]func() []string{}
+	for _, source := range a.config.Sources {
+		if !source.WebhookSecret.IsSet() {
+			continue
+		}
+		secrets, err := source.WebhookSecret.Watch(a.console.Log)
+		if err != nil {
+			return nil, usageError{err}
+		}
+		all[source] = secrets
+	}
+	return all, nil
+}
+
+func (a *app) nothingToServe() error {
+	if len(a.config.Sources) == 0 {
+		return a.unknownSource()
+	}
+	var secrets []string
+	for _, source := range a.config.Sources {
+		secrets = append(secrets, source.WebhookSecret.Name)
+	}
+	advice := "nothing to serve: to take webhooks, set " + strings.Join(secrets, " or ")
+	if keys := a.keyNames(); keys != "" {
+		advice += "; to sync, set " + keys
+	}
+	return usagef("%s", advice)
+}

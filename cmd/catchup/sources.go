@@ -1,0 +1,65 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/catchup/catchup/client"
+	"github.com/catchup/catchup/cmd/internal/config"
+	"github.com/catchup/catchup/cmd/internal/provider"
+)
+
+func (a *app) unknownSource() error {
+	return usagef("--source: there is no source %q; a source has its provider's name, or is declared in the --config file", a.config.Only)
+}
+
+// oneSource returns the source for a command that works on one alone: the only one that fits.
+func (a *app) oneSource(lacking string, fits func(*config.Source) bool) (*config.Source, error) {
+	if len(a.config.Sources) == 0 {
+		return nil, a.unknownSource()
+	}
+	fitting := slices.DeleteFunc(slices.Clone(a.config.Sources), func(s *config.Source) bool { return !fits(s) })
+	switch len(fitting) {
+	case 0:
+		return nil, usagef("%s: %s", names(a.config.Sources), lacking)
+	case 1:
+		return fitting[0], nil
+	}
+	return nil, usagef("pick one of %s with --source", names(fitting))
+}
+
+func names(sources []*config.Source) string {
+	var all []string
+	for _, source := range sources {
+		all = append(all, source.Name)
+	}
+	return strings.Join(all, ", ")
+}
+
+// keyNames says where the API keys of the sources that have a log would be.
+func (a *app) keyNames() string {
+	var keys []string
+	for _, source := range a.config.Sources {
+		if source.Provider.NewLog != nil {
+			keys = append(keys, source.APIKey.Name)
+		}
+	}
+	return strings.Join(keys, " or ")
+}
+
+// access returns a function for the way to a source's API, with the key that is current.
+func (a *app) access(source *config.Source) (func() provider.Access, error) {
+	key, err := source.APIKey.WatchOne(a.console.Log)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	retrying := client.Client{
+		MaxRetries:     cmp.Or(source.MaxRetries, -1),
+		RequestTimeout: source.RequestTimeout,
+		Logger:         a.console.Log.With("source", source.Name),
+	}
+	return func() provider.Access {
+		return provider.Access{Key: key(), BaseURL: source.BaseURL, AuthHeader: source.AuthHeader, Client: retrying}
+	}, nil
+}

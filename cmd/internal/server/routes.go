@@ -1,0 +1,81 @@
+package server
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// A Mount is one source's receiver.
+type Mount struct {
+	http.Handler
+	// TokenInPath lets the path go on after the source's name.
+	TokenInPath bool
+}
+
+// Public returns the routes that face the providers.
+func Public(mounts map[string]Mount, ready http.Handler, logger *slog.Logger) http.Handler {
+	sometimes := rate.Sometimes{Interval: 10 * time.Second}
+	webhooks := func(w http.ResponseWriter, r *http.Request) {
+		mount, ok := mounts[strings.ToLower(r.PathValue("source"))]
+		if ok && (mount.TokenInPath || r.PathValue("token") == "") {
+			mount.ServeHTTP(w, r)
+			return
+		}
+		// The path stays out of the log: it may hold a token.
+		sometimes.Do(func() {
+			logger.Warn("refused a webhook", "cause", "unknown_source", "status", http.StatusNotFound, "from", r.RemoteAddr)
+		})
+		http.Error(w, "refused: no source takes webhooks at this path", http.StatusNotFound)
+	}
+	mux := Health(ready)
+	mux.HandleFunc("/webhooks/{source}", webhooks)
+	mux.HandleFunc("/webhooks/{source}/{token...}", webhooks)
+	return mux
+}
+
+// Health returns the routes for probes.
+func Health(ready http.Handler) *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.Handle("GET /readyz", ready)
+	return mux
+}
+
+// Readiness answers with the verdict of probe. Anyone may ask, so a verdict stands for a second.
+func Readiness(probe func(context.Context) error, logger *slog.Logger) http.Handler {
+	var (
+		mu      sync.Mutex
+		verdict error
+		askedAt time.Time
+	)
+	ready := func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		if time.Since(askedAt) >= time.Second {
+			ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+			defer cancel()
+			err := probe(ctx)
+			if err != nil && verdict == nil {
+				logger.Error("not ready", "error", err)
+			} else if err == nil && verdict != nil {
+				logger.Info("ready again")
+			}
+			verdict, askedAt = err, time.Now()
+		}
+		return verdict == nil
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if !ready() {
+			http.Error(w, "the database can't be written", http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "ok\n")
+	})
+}

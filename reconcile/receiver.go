@@ -1,0 +1,132 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/store"
+)
+
+// answerWithin leaves a sender, which waits ten seconds, time to hear that it should try again.
+const answerWithin = 8 * time.Second
+
+// A Webhook is a provider's form of webhook, such as watcher.Webhook.
+type Webhook interface {
+	// Verify authenticates a request in constant time, and returns the index of the
+	// secret that matched. Its errors wrap those of package schema, and go to the sender.
+	Verify(r *http.Request, body []byte, secrets []string, now time.Time) (int, error)
+	Parser
+}
+
+// A Receiver is the [http.Handler] for one source's webhooks. It answers 2xx only
+// once the event is on disk. Source, Webhook, Secrets and Store are required.
+//
+// The server around it should set timeouts for reading, as any public server should.
+type Receiver struct {
+	// Source is the name that the events are stored under.
+	Source  string
+	Webhook Webhook
+	// Secrets returns the secrets that are valid now. It is called for each request, so they can rotate.
+	Secrets func() []string
+	Store   *store.Store
+
+	// MaxBody is the size of the largest body, in bytes. Zero means 1 MiB.
+	MaxBody int64
+	// Logger is told of refusals, at most once in ten seconds for each cause. Nil means [slog.Default].
+	Logger *slog.Logger
+
+	once   sync.Once
+	bodies *bodyReader
+	log    *sparseLog
+}
+
+// A refusal is why a request wasn't accepted.
+type refusal struct {
+	status int
+	cause  string
+	err    error
+}
+
+func (rc *Receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	rc.once.Do(func() {
+		rc.bodies = newBodyReader(cmp.Or(rc.MaxBody, 1<<20))
+		rc.log = newSparseLog(cmp.Or(rc.Logger, slog.Default()).With("source", rc.Source))
+	})
+	line, refused := rc.accept(r)
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if refused != nil {
+		rc.log.warn(refused.cause, "refused a webhook", "cause", refused.cause, "status", refused.status, "error", refused.err, "from", r.RemoteAddr)
+		line = "refused: " + refused.err.Error()
+		switch refused.status {
+		case http.StatusMethodNotAllowed:
+			w.Header().Set("Allow", http.MethodPost)
+		case http.StatusServiceUnavailable:
+			w.Header().Set("Retry-After", "10")
+			line = "can't store the event just now; please send it again" // the cause is no stranger's business
+		}
+		w.WriteHeader(refused.status)
+	}
+	_, _ = io.WriteString(w, line+"\n")
+}
+
+// accept bounds, verifies, parses and commits, in that order, and returns a line for the sender.
+func (rc *Receiver) accept(r *http.Request) (string, *refusal) {
+	if r.Method != http.MethodPost {
+		return "", &refusal{http.StatusMethodNotAllowed, "method", errors.New("webhooks come by POST")}
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), answerWithin)
+	defer cancel()
+
+	body, release, refused := rc.bodies.read(ctx, r)
+	defer release()
+	if refused != nil {
+		return "", refused
+	}
+	if _, err := rc.Webhook.Verify(r, body, rc.Secrets(), time.Now()); err != nil {
+		return "", &refusal{http.StatusUnauthorized, causeOf(err), err}
+	}
+	event, err := rc.Webhook.Parse(body)
+	if err != nil {
+		return "", &refusal{http.StatusBadRequest, "no_event_id", fmt.Errorf("the body is no event: %w", err)}
+	}
+	isNew, err := rc.Store.Receive(ctx, rc.Source, event)
+	if err != nil {
+		return "", &refusal{http.StatusServiceUnavailable, "storage", err}
+	}
+
+	if event.Warning != "" {
+		rc.log.warn("warning", event.Warning, "id", event.ID)
+	}
+	return receipt(event, isNew), nil
+}
+
+func causeOf(err error) string {
+	switch {
+	case errors.Is(err, schema.ErrClockSkew):
+		return "clock_skew"
+	case errors.Is(err, schema.ErrWrongSecret):
+		return "wrong_secret"
+	}
+	return "unsigned"
+}
+
+// receipt is for a person: some providers show it in their dashboard.
+func receipt(event schema.Event, isNew bool) string {
+	did, what := "stored", "event"
+	if !isNew {
+		did = "already had"
+	}
+	if event.Test {
+		what = "test message"
+	}
+	return fmt.Sprintf("%s %s %.100q", did, what, event.ID)
+}
