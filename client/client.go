@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -129,6 +130,9 @@ func readBody(response *http.Response) ([]byte, error) {
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxBody+1))
 	if err != nil {
+		if os.IsTimeout(err) {
+			return nil, fmt.Errorf("the answer came too slowly: %w; allow a request more time, or lower the limit", err)
+		}
 		return nil, fmt.Errorf("the answer was cut off: %w", err)
 	}
 	if len(body) > maxBody {

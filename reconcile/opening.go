@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store"
@@ -24,6 +25,8 @@ type opening struct {
 	gap     *store.Gap
 	// forget lists remembered positions that turned out to be gone.
 	forget []string
+	// until, unless empty, is an entry at which the reading stops.
+	until string
 }
 
 // open decides where the run starts, and fetches the page there.
@@ -37,14 +40,16 @@ func (r *run) open(ctx context.Context) (opening, error) {
 		return start, err
 	case r.options.FromStart:
 		return r.openAtStart(ctx)
-	case r.Lookback > 0:
-		return r.openEarlier(ctx)
+	case r.Lookback > 0 && !r.lookBackLast:
+		return r.openEarlier(ctx, r.cursor.Time)
 	}
 	start, err := r.openAt(ctx, r.cursor.Position)
 	if errors.Is(err, schema.ErrUnknownPosition) {
 		return r.recoverLostCursor(ctx)
+	} else if err != nil {
+		return start, err
 	}
-	return start, err
+	return r.checkAnswered(ctx, start)
 }
 
 func (r *run) openAt(ctx context.Context, position store.Position) (opening, error) {
@@ -52,15 +57,18 @@ func (r *run) openAt(ctx context.Context, position store.Position) (opening, err
 	return opening{after: position, page: page}, err
 }
 
-// openEarlier starts at a remembered position. That the log holds one shows it to be the same log.
-func (r *run) openEarlier(ctx context.Context) (opening, error) {
-	positions, err := r.Store.PositionsBefore(ctx, r.Source, r.cursor.Time.Add(-r.Lookback), lookbackTries)
+// openEarlier starts at a remembered position that is older than at by the lookback.
+func (r *run) openEarlier(ctx context.Context, at time.Time) (opening, error) {
+	positions, err := r.Store.PositionsBefore(ctx, r.Source, at.Add(-r.Lookback), lookbackTries)
 	if err != nil {
 		return opening{}, err
 	}
 	var gone []string
 	for _, position := range positions {
 		start, err := r.openAt(ctx, position)
+		if err == nil && !r.sameFingerprint() {
+			start, err = r.checkAnswered(ctx, start)
+		}
 		if !errors.Is(err, schema.ErrUnknownPosition) {
 			start.forget = gone
 			return start, err
@@ -82,7 +90,7 @@ func (r *run) openAtStart(ctx context.Context) (opening, error) {
 	if err != nil || known.readBefore {
 		return start, err
 	}
-	if holds, err := r.holdsCursor(ctx); err != nil || holds {
+	if held, err := r.holdsCursor(ctx); err != nil || held {
 		return start, err
 	}
 	return r.replaceCursor(ctx, start, known)

@@ -9,6 +9,8 @@ import (
 	"github.com/catchup/catchup/schema"
 )
 
+var errNoProgress = errors.New("the log makes no progress, perhaps behind a proxy that drops the query")
+
 // smallPage is the size, in bytes, under which a lowered limit may rise again.
 const smallPage = 16 << 20
 
@@ -56,10 +58,10 @@ type progressCheck struct {
 
 func (c *progressCheck) to(next string) error {
 	if next == "" {
-		return fmt.Errorf("the log makes no progress: no entry of the full page after %q has an ID to continue from", c.at)
+		return fmt.Errorf("%w: no entry of the full page after %q has an ID to continue from", errNoProgress, c.at)
 	}
 	if next == c.at || next == c.mark {
-		return fmt.Errorf("the log makes no progress: paging keeps coming back to %q; something may be dropping the query or caching the answer", next)
+		return fmt.Errorf("%w: paging keeps coming back to %q", errNoProgress, next)
 	}
 	c.at = next
 	if c.steps++; c.steps > c.between {

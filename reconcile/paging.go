@@ -9,8 +9,13 @@ import (
 
 // fetchPages follows the log from the opening page until a short one.
 func (r *run) fetchPages(ctx context.Context, start opening, queue *stepQueue) (err error) {
-	cursor, progress := r.newTracker(start), progressCheck{at: start.after.ID}
-	for page := start.page; queue.put(cursor.step(page)) && !page.Last; {
+	tracker, progress := r.newTracker(start), progressCheck{at: start.after.ID}
+	page := start.page
+	for {
+		step, last := tracker.step(page)
+		if open := queue.put(step); last || !open {
+			return nil
+		}
 		if err := progress.to(page.End()); err != nil {
 			return err
 		}
@@ -18,7 +23,6 @@ func (r *run) fetchPages(ctx context.Context, start opening, queue *stepQueue) (
 			return err
 		}
 	}
-	return nil
 }
 
 // commitPages stores the pages that are waiting, each in one transaction with its move of the cursor.

@@ -215,3 +215,50 @@ func TestAnOrdinaryRunStepsAsideAndABackfillWaits(t *testing.T) {
 	assert.Equal(t, 5, w.sync(reconcile.SyncOptions{FromStart: true}).Duplicates)
 	assert.Equal(t, []string{"caught_up", "skipped", "failed", "caught_up"}, w.column(`SELECT outcome FROM runs ORDER BY number`))
 }
+
+// dropQuery is a proxy that loses the query, which gets it the first 50 entries.
+func dropQuery(int) watchertest.Fault {
+	return func(w http.ResponseWriter, r *http.Request, sound http.Handler) {
+		r.URL.RawQuery = ""
+		sound.ServeHTTP(w, r)
+	}
+}
+
+func TestAProxyThatDropsTheQueryIsNeverTakenForCaughtUp(t *testing.T) {
+	eachStart(t, func(t *testing.T, w *world, options reconcile.SyncOptions) {
+		w.Limit = 200
+		w.fake.Append(history(10, 100)...)
+		w.sync(plain)
+		w.fake.Inject(dropQuery)
+		_, err := w.try(options)
+		require.ErrorContains(t, err, "makes no progress")
+		assert.Equal(t, id(99), w.cursor())
+	})
+}
+
+func TestAProxyThatDropsTheQueryLetsNoOtherOrganisationIn(t *testing.T) {
+	eachStart(t, func(t *testing.T, w *world, options reconcile.SyncOptions) {
+		w.fake.Replace(history(100, 130)...)
+		w.changeKey()
+		w.fake.Inject(dropQuery)
+		_, err := w.try(options)
+		require.ErrorIs(t, err, reconcile.ErrOtherLog)
+		w.requireUnchanged()
+	})
+}
+
+func TestAServerThatCapsItsPagesOnlyDelaysTheEnd(t *testing.T) {
+	eachStart(t, func(t *testing.T, w *world, options reconcile.SyncOptions) {
+		w.fake.Append(history(10, 16)...)
+		w.fake.Inject(func(int) watchertest.Fault {
+			return func(rw http.ResponseWriter, r *http.Request, sound http.Handler) {
+				r.URL.RawQuery = "limit=2&" + r.URL.RawQuery
+				sound.ServeHTTP(rw, r)
+			}
+		})
+		for range 3 {
+			w.sync(options)
+		}
+		assert.Equal(t, ids(history(0, 16)), w.stored())
+	})
+}

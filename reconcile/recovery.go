@@ -17,14 +17,40 @@ var ErrOtherLog = errors.New("the cursor is not in this log, and nothing shows t
 type acquaintance struct {
 	// stored shows that the log is the same one.
 	stored bool
-	// readBefore also shows that it reaches back to the cursor. An event that only a
-	// webhook brought does not: entries may have aged out between the cursor and it.
+	// readBefore, of an event behind the cursor, also shows that the log reaches back
+	// that far. One ahead of it does not: entries may have aged out between the two.
 	readBefore bool
 }
 
 func (r *run) recognise(ctx context.Context, page schema.Page) (known acquaintance, err error) {
-	known.stored, known.readBefore, err = r.Store.Recognise(ctx, r.Source, page)
+	known.stored, known.readBefore, err = r.Store.Recognise(ctx, r.Source, page.Entries, r.cursor.Time)
 	return known, err
+}
+
+// checkAnswered looks twice at a page that may be the log's first, served with no regard for the position asked for.
+func (r *run) checkAnswered(ctx context.Context, start opening) (opening, error) {
+	first := start.page.Entries[:min(len(start.page.Entries), 1)]
+	known, err := r.recognise(ctx, schema.Page{Entries: first})
+	behind := known.readBefore || holds(start.page, start.after.ID)
+	if err != nil || (r.sameFingerprint() && !behind) {
+		return start, err
+	}
+	if ignored, err := r.isOldest(ctx, start.page); err != nil || !ignored {
+		return start, err
+	}
+	if behind {
+		return start, fmt.Errorf("%w: asked for what follows %q, it serves its oldest entries", errNoProgress, start.after.ID)
+	}
+	return r.recoverLostCursor(ctx)
+}
+
+// isOldest reports whether a page begins where the log does.
+func (r *run) isOldest(ctx context.Context, page schema.Page) (bool, error) {
+	if len(page.Entries) == 0 || page.Entries[0].ID == "" {
+		return false, nil
+	}
+	oldest, err := r.Log.Page(ctx, "", 1)
+	return err == nil && len(oldest.Entries) > 0 && oldest.Entries[0].ID == page.Entries[0].ID, err
 }
 
 // recoverLostCursor looks at the start of a log that doesn't hold the cursor. The
@@ -76,8 +102,8 @@ func (r *run) isSameLog(ctx context.Context, page schema.Page) (bool, error) {
 	if known, err := r.recognise(ctx, page); err != nil || known.stored {
 		return known.stored, err
 	}
-	if holds, err := r.holdsCursor(ctx); err != nil || holds {
-		return holds, err
+	if held, err := r.holdsCursor(ctx); err != nil || held {
+		return held, err
 	}
 	oldest, err := r.pager.after(ctx, "")
 	if err != nil {
@@ -92,9 +118,12 @@ func (r *run) sameFingerprint() bool {
 }
 
 func (r *run) holdsCursor(ctx context.Context) (bool, error) {
-	_, err := r.Log.Page(ctx, r.cursor.ID, 1)
+	page, err := r.Log.Page(ctx, r.cursor.ID, 1)
 	if errors.Is(err, schema.ErrUnknownPosition) {
 		return false, nil
+	} else if err != nil {
+		return false, err
 	}
-	return err == nil, err
+	ignored, err := r.isOldest(ctx, page)
+	return err == nil && !ignored, err
 }

@@ -157,3 +157,11 @@ func TestACursorThatAgesOutDuringARunIsRecoveredInThatRun(t *testing.T) {
 	assert.Equal(t, id(4), result.Gap.LostCursor)
 	assert.Equal(t, 17, result.Stored)
 }
+
+func TestEntriesReadAheadOfTheCursorDoNotRuleOutAGap(t *testing.T) {
+	eachStart(t, func(t *testing.T, w *world, options reconcile.SyncOptions) {
+		w.fake.Replace(history(50, 60)...)
+		w.sync(reconcile.SyncOptions{After: id(50)})
+		assert.NotNil(t, w.sync(options).Gap, "events 10 to 49 are lost")
+	})
+}

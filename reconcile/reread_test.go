@@ -104,3 +104,25 @@ func TestAnUnknownAfterChangesNothing(t *testing.T) {
 	require.ErrorIs(t, err, reconcile.ErrUnknownAfter)
 	assert.Equal(t, id(9), w.cursor())
 }
+
+func TestALookbackThatOutlastsEveryRunKeepsNoNewEventOut(t *testing.T) {
+	w := newWorld(t)
+	w.Limit = 10
+	w.fake.Append(slices.Delete(history(0, 100), 50, 51)...)
+	w.sync(plain)
+	w.fake.Replace(history(0, 105)...)
+	w.Lookback = time.Hour
+	for range 2 {
+		w.failAt(4, watchertest.Answer(http.StatusTooManyRequests, ""))
+		_, err := w.try(plain)
+		require.Error(t, err)
+	}
+	assert.Equal(t, id(104), w.cursor())
+
+	w.fake.Append(history(105, 200)...)
+	w.fake.Inject(nil)
+	result := w.sync(plain)
+	assert.Equal(t, 96, result.Stored, "the late event too")
+	assert.Equal(t, 95+110, result.Fetched, "the lookback stops where the cursor was")
+	assert.Equal(t, id(199), w.cursor())
+}

@@ -24,7 +24,10 @@ type run struct {
 	logger *slog.Logger
 
 	cursor store.Cursor // as the run found it
-	result Result
+	// lookBackLast is set after a run that didn't get through. A lookback that
+	// outlasts every run must not keep new events out.
+	lookBackLast bool
+	result       Result
 }
 
 // syncAlone syncs under the source's lock, and records the run in the history.
@@ -46,6 +49,7 @@ func (r *run) syncAlone(ctx context.Context) error {
 		err = lockErr
 	default:
 		record.Outcome = store.CaughtUp
+		r.lookBackLast = record.FollowsCutShort && r.Lookback > 0 && !r.options.FromStart && r.options.After == ""
 		if err = r.Store.Adopt(ctx, r.Source, r.Log.Parse); err == nil {
 			err = r.sync(ctx)
 		}
@@ -92,6 +96,20 @@ func (r *run) readFromCursor(ctx context.Context) error {
 	start, err := r.open(ctx)
 	if err != nil {
 		return err
+	}
+	if err := r.readLog(ctx, start); err != nil || !r.lookBackLast || start.restart {
+		return err
+	}
+
+	formerCursor := r.cursor
+	if err := r.loadCursor(ctx); err != nil {
+		return err
+	}
+	if start, err = r.openEarlier(ctx, formerCursor.Time); err != nil {
+		return err
+	}
+	if !start.restart {
+		start.until = formerCursor.ID
 	}
 	return r.readLog(ctx, start)
 }

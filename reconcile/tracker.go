@@ -18,6 +18,7 @@ type tracker struct {
 	// leading means that the reading has met the cursor, and takes it along.
 	leading     bool
 	beganBehind bool
+	until       string
 	reached     store.Position
 }
 
@@ -31,6 +32,7 @@ func (r *run) newTracker(start opening) *tracker {
 		},
 		leading:     start.restart || start.after.ID == r.cursor.ID,
 		beganBehind: r.options.After == "",
+		until:       start.until,
 		reached:     start.after,
 	}
 	if start.restart {
@@ -39,20 +41,26 @@ func (r *run) newTracker(start opening) *tracker {
 	return t
 }
 
-// step returns what to commit for the next page.
-func (t *tracker) step(page schema.Page) store.Step {
+// step returns what to commit for the next page, and whether it is the last.
+func (t *tracker) step(page schema.Page) (step store.Step, last bool) {
 	if end := page.End(); end != "" {
 		t.reached = store.Position{ID: end, Time: endTime(page)}
 	}
-	step := t.next
+	step = t.next
 	step.Page = page
-	t.leading = t.leading || (page.Last && t.beganBehind) ||
-		slices.ContainsFunc(page.Entries, func(e schema.Entry) bool { return e.ID == step.From })
+	// A server that caps its pages makes every one short. That merely delays an
+	// ordinary run, but would keep a re-read behind the cursor for ever.
+	atEnd := page.Last && (t.leading || page.End() == "")
+	t.leading = t.leading || (atEnd && t.beganBehind) || holds(page, step.From)
 	if t.leading && t.reached.ID != "" && t.reached.ID != step.To.ID {
 		step.To.Position = t.reached
 	}
 	t.next = store.Step{From: step.To.ID, To: step.To}
-	return step
+	return step, atEnd || holds(page, t.until)
+}
+
+func holds(page schema.Page, id string) bool {
+	return id != "" && slices.ContainsFunc(page.Entries, func(e schema.Entry) bool { return e.ID == id })
 }
 
 // endTime returns the time of the last entry that has one, or else the time of arrival.

@@ -11,7 +11,7 @@ var (
 	ErrKeyRejected = errors.New("the provider rejected the API key")
 	// ErrUnknownPosition means that the log holds no entry with the ID to read after.
 	ErrUnknownPosition = errors.New("the log does not hold that position")
-	// ErrPageTooLarge means that a page is past a limit of size or nesting, and a shorter one may not be.
+	// ErrPageTooLarge means that a page is past a limit of size, and a shorter one may not be.
 	ErrPageTooLarge = errors.New("the page is too large")
 )
 

@@ -36,14 +36,19 @@ func (t *tx) adopt(source string, parse func([]byte) (schema.Event, error)) erro
 	err := t.query(func(rows *sql.Rows) error {
 		var r row
 		var payload []byte
-		if err := rows.Scan(&r.seq, &r.via, timeColumn{&r.receivedAt}, &payload); err != nil {
+		var theirTime string
+		if err := rows.Scan(&r.seq, &r.via, timeColumn{&r.receivedAt}, &theirTime, &payload); err != nil {
 			return err
 		}
 		r.Event, _ = parse(payload) // an odd payload is adopted with whatever could be read
 		r.Payload = nil
+		if r.CreatedAt.IsZero() {
+			r.CreatedAt, _ = time.Parse(time.RFC3339, theirTime)
+		}
 		found = append(found, r)
 		return nil
-	}, `SELECT seq, origin, received_at, payload FROM events WHERE source = $1 AND adopted = 0 ORDER BY seq LIMIT $2`, source, rowsPerAdoption)
+	}, `SELECT seq, origin, received_at, coalesce(created_at, ''), payload
+		FROM events WHERE source = $1 AND adopted = 0 ORDER BY seq LIMIT $2`, source, rowsPerAdoption)
 	if err != nil {
 		return err
 	}

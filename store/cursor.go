@@ -46,14 +46,15 @@ func (t *tx) swapCursor(source, from string, to Cursor) error {
 	return err
 }
 
-// Recognise says what shows that a page is from source's log: that one of its
-// events is stored, and that one of them was read from the log before.
-func (s *Store) Recognise(ctx context.Context, source string, page schema.Page) (stored, readBefore bool, _ error) {
-	for _, entry := range page.Entries {
+// Recognise says what shows that entries are from source's log: that one of their
+// events is stored, and that one no newer than upTo was read from the log before.
+func (s *Store) Recognise(ctx context.Context, source string, entries []schema.Entry, upTo time.Time) (stored, readBefore bool, _ error) {
+	for _, entry := range entries {
 		err := s.query(ctx, func(rows *sql.Rows) error {
 			stored = true
 			return rows.Scan(&readBefore)
-		}, `SELECT log_status IS NOT NULL FROM events WHERE source = $1 AND id = $2`, source, entry.ID)
+		}, `SELECT log_status IS NOT NULL AND sort_time <= $3 FROM events WHERE source = $1 AND id = $2`,
+			source, entry.ID, upTo.UnixMicro())
 		if err != nil || readBefore {
 			return stored, readBefore, err
 		}

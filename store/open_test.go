@@ -132,3 +132,14 @@ func TestEveryNameOfADatabaseSharesItsLocks(t *testing.T) {
 	require.NoError(t, err)
 	unlock()
 }
+
+func TestNothingIsCommittedToAFileThatWasDeleted(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file can't be deleted")
+	}
+	s := newStore(t)
+	require.NoError(t, os.Remove(s.path))
+	_, err := s.Receive(t.Context(), source, event(0))
+	require.ErrorIs(t, err, ErrStorage)
+	assert.ErrorContains(t, err, "deleted or replaced")
+}

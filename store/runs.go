@@ -26,13 +26,20 @@ type Run struct {
 	Outcome   Outcome
 	Counts
 	Error string
+	// FollowsCutShort means that the run before this one was killed, or failed part of the way.
+	FollowsCutShort bool
 }
 
 // StartRun adds an unfinished run to the history.
 func (s *Store) StartRun(ctx context.Context, source string) (Run, error) {
 	run := Run{Source: source, StartedAt: time.Now()}
 	err := s.write(ctx, func(t *tx) error {
-		err := t.query(into(&run.Number), `INSERT INTO runs (source, number, started_at)
+		err := t.query(into(&run.FollowsCutShort), `SELECT outcome = 'unfinished' OR (outcome = 'failed' AND pages > 0) FROM runs
+			WHERE source = $1 AND outcome <> 'skipped' ORDER BY number DESC LIMIT 1`, source)
+		if err != nil {
+			return err
+		}
+		err = t.query(into(&run.Number), `INSERT INTO runs (source, number, started_at)
 			SELECT $1, coalesce(max(number), 0) + 1, $2 FROM runs WHERE source = $1 RETURNING number`, source, stamp(run.StartedAt))
 		if err != nil {
 			return err

@@ -7,7 +7,9 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"io/fs"
 	"log/slog"
+	"os"
 	"sync"
 )
 
@@ -22,6 +24,7 @@ type Options struct {
 // A Store is an open database. Goroutines may share it, and processes may share its file.
 type Store struct {
 	path    string
+	file    fs.FileInfo
 	readers *sql.DB
 	writer  *writer
 	inbox   inbox
@@ -59,6 +62,9 @@ func (s *Store) open(ctx context.Context, options Options) error {
 	if s.writer, err = openWriter(ctx, path); err != nil {
 		return err
 	}
+	if s.file, err = os.Stat(path); err != nil {
+		return err
+	}
 	return s.migrate(ctx, options.MustExist)
 }
 
@@ -78,7 +84,13 @@ func (s *Store) Close() error {
 
 // write runs change in one transaction, which is on disk when it returns nil.
 func (s *Store) write(ctx context.Context, change func(*tx) error) error {
-	return s.fault(s.writer.transact(ctx, change))
+	return s.fault(s.writer.transact(ctx, func(t *tx) error {
+		// SQLite would go on committing to a file that ends with this process.
+		if now, err := os.Stat(s.path); err != nil || !os.SameFile(s.file, now) {
+			return errors.New("the file was deleted or replaced while it was open; restart catchup")
+		}
+		return change(t)
+	}))
 }
 
 // query calls scan for each row of a query outside any transaction.

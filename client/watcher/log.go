@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/catchup/catchup/client"
-	"github.com/catchup/catchup/client/internal/jsonscan"
 	"github.com/catchup/catchup/schema"
 )
 
@@ -37,9 +36,7 @@ func (a *API) Page(ctx context.Context, after string, limit int) (schema.Page, e
 		query.Set("after", after)
 	}
 	var page schema.Page
-	var body []byte
 	err := a.Client.Get(ctx, a.baseURL()+"/v1/watcher/events?"+query.Encode(), a.header(), func(answer []byte) (err error) {
-		body = answer
 		page, err = decodePage(answer)
 		return err
 	})
@@ -47,11 +44,11 @@ func (a *API) Page(ctx context.Context, after string, limit int) (schema.Page, e
 	if status, ok := errors.AsType[*client.StatusError](err); ok && status.Code == http.StatusNotFound && after != "" {
 		return page, fmt.Errorf("reading after %q: %w", after, schema.ErrUnknownPosition)
 	}
-	if tooLarge, ok := errors.AsType[*client.TooLargeError](err); ok {
-		return oversized(tooLarge.Prefix, limit, tooLarge)
-	}
-	if errors.Is(err, jsonscan.ErrTooDeep) {
-		return oversized(body, limit, jsonscan.ErrTooDeep)
+	if tooLarge, ok := errors.AsType[*client.TooLargeError](err); ok && limit == 1 {
+		if page, ok := oversized(tooLarge); ok {
+			return page, nil
+		}
+		return page, fmt.Errorf("the entry after %q begins with no ID to continue from: %w", after, err)
 	}
 	page.Last = err == nil && len(page.Entries) < limit
 	return page, err

@@ -48,22 +48,17 @@ func TestA404IsAnUnknownPositionOnlyWhereOneWasGiven(t *testing.T) {
 	assert.NotErrorIs(t, err, schema.ErrUnknownPosition)
 }
 
-func TestAnEntryPastALimitIsSingledOut(t *testing.T) {
-	for name, value := range map[string]string{
-		"over 64 MiB":    `"` + strings.Repeat("x", 64<<20) + `"`,
-		"than 10,000 de": strings.Repeat("[", 10_001) + strings.Repeat("]", 10_001),
-	} {
-		api, fake := newAPI(t)
-		fake.Append(watchertest.Entry{ID: "evt_big", Raw: []byte(`{"id":"evt_big","payload":{"data":` + value + `}}`)})
+func TestAnEntryOver64MiBIsSingledOut(t *testing.T) {
+	api, fake := newAPI(t)
+	fake.Append(watchertest.Entry{ID: "evt_big", Raw: []byte(`{"payload":{"id":"evt_big","data":"` + strings.Repeat("x", 64<<20) + `"},"id":"evt_big"}`)})
 
-		_, err := api.Page(t.Context(), "", 2)
-		require.ErrorIs(t, err, schema.ErrPageTooLarge)
-		page, err := api.Page(t.Context(), "", 1)
-		require.NoError(t, err)
-		assert.Equal(t, "evt_big", page.End())
-		assert.Contains(t, page.Entries[0].Defect, name)
-		assert.LessOrEqual(t, page.Size, 64<<10)
-	}
+	_, err := api.Page(t.Context(), "", 2)
+	require.ErrorIs(t, err, schema.ErrPageTooLarge)
+	page, err := api.Page(t.Context(), "", 1)
+	require.NoError(t, err)
+	assert.Equal(t, "evt_big", page.End())
+	assert.Contains(t, page.Entries[0].Defect, "over 64 MiB")
+	assert.LessOrEqual(t, page.Size, 64<<10)
 }
 
 func TestTheFingerprintChangesWithTheKeyOrTheURL(t *testing.T) {

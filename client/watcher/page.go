@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/catchup/catchup/client"
 	"github.com/catchup/catchup/client/internal/jsonscan"
 	"github.com/catchup/catchup/schema"
 )
@@ -20,10 +21,31 @@ const (
 
 func decodePage(body []byte) (schema.Page, error) {
 	entries, err := decodeEntries(body)
+	if errors.Is(err, jsonscan.ErrTooDeep) {
+		entries, err = decodeAroundDeep(body)
+	}
 	if err != nil {
 		return schema.Page{}, fmt.Errorf("the answer is not a page of events: %w", err)
 	}
 	return schema.Page{Entries: entries, Size: len(body)}, nil
+}
+
+// decodeAroundDeep reads a page whose deepest parts are blanked out, and marks the entries that had such parts.
+func decodeAroundDeep(body []byte) ([]schema.Entry, error) {
+	shallow := jsonscan.Shallow(body)
+	entries, err := decodeEntries(shallow)
+	if err != nil {
+		return nil, err
+	}
+	at := 0
+	for i, entry := range entries {
+		at += bytes.Index(shallow[at:], entry.Raw)
+		if original := body[at : at+len(entry.Raw)]; !bytes.Equal(original, entry.Raw) {
+			entries[i] = schema.Entry{Event: schema.Event{ID: entry.ID}, Defect: jsonscan.ErrTooDeep.Error(), Raw: original}
+		}
+		at += len(entry.Raw)
+	}
+	return entries, nil
 }
 
 // decodeEntries returns, along with an error, what it had read by then.
@@ -95,19 +117,19 @@ func scanEntry(s *jsonscan.Scanner) schema.Entry {
 	return entry
 }
 
-// oversized deals with a page too large to read. Once a single entry is to
-// blame, it returns that entry as a defective one, so that it can't block the log.
-func oversized(body []byte, limit int, cause error) (schema.Page, error) {
-	if limit == 1 {
-		prefix := bytes.Clone(body[:min(len(body), keptOfOversized)])
-		if entries, _ := decodeEntries(prefix); len(entries) == 1 && entries[0].ID != "" {
-			entry := schema.Entry{
-				Event:  schema.Event{ID: entries[0].ID},
-				Defect: fmt.Sprintf("%v for this entry alone; only its beginning is kept", cause),
-				Raw:    prefix,
-			}
-			return schema.Page{Entries: []schema.Entry{entry}, Size: len(prefix)}, nil
-		}
+// oversized makes a page of the beginning of one entry that is too large to read,
+// so that it can't block the log. It needs the entry's ID, or the payload's, to be there.
+func oversized(tooLarge *client.TooLargeError) (schema.Page, bool) {
+	prefix := bytes.Clone(tooLarge.Prefix[:keptOfOversized])
+	entries, _ := decodeEntries(prefix)
+	if len(entries) != 1 {
+		return schema.Page{}, false
 	}
-	return schema.Page{}, fmt.Errorf("%w at a limit of %d: %s", schema.ErrPageTooLarge, limit, cause.Error())
+	inPayload, _ := Webhook{}.Parse(entries[0].Payload)
+	entry := schema.Entry{
+		Event:  schema.Event{ID: cmp.Or(entries[0].ID, inPayload.ID)},
+		Defect: fmt.Sprintf("%v for this entry alone; only its beginning is kept", tooLarge),
+		Raw:    prefix,
+	}
+	return schema.Page{Entries: []schema.Entry{entry}, Size: len(prefix)}, entry.ID != ""
 }

@@ -79,6 +79,16 @@ func TestDefectiveEntriesAreNamed(t *testing.T) {
 	}
 }
 
+func TestAnEntryNestedTooDeepIsKeptWholeAndSparesItsNeighbours(t *testing.T) {
+	deep := `{"payload":{"a":"[\"[","b":` + strings.Repeat(`[{"]":`, 6000) + "1" + strings.Repeat("}]", 6000) + `},"id":"deep"}`
+	page, err := decodePage([]byte(`{"data":[{"id":"a","payload":{}},` + deep + `,{"id":"b","payload":{"c":[[1]]}}]}`))
+	require.NoError(t, err)
+	require.Len(t, page.Entries, 3)
+	assert.Equal(t, schema.Entry{Event: schema.Event{ID: "deep"}, Defect: "the JSON is nested about 10,000 deep, or more", Raw: []byte(deep)}, page.Entries[1])
+	assert.Equal(t, `{"c":[[1]]}`, string(page.Entries[2].Payload))
+	assert.Empty(t, page.Entries[0].Defect+page.Entries[2].Defect)
+}
+
 func TestWhatIsNoPageIsNotAnEmptyLog(t *testing.T) {
 	for _, body := range []string{
 		``, `<html>Sign in</html>`, `null`, `[]`, `{}`, `{"error":"secret"}`, `{"data":null}`, `{"data":{}}`, `{"Data":[]}`,
@@ -109,7 +119,7 @@ func FuzzDecodePage(f *testing.F) {
 		original := bytes.Clone(body)
 		page, err := decodePage(body)
 		require.Equal(t, original, body, "the decoder changed its input")
-		if err != nil {
+		if _, tooDeep := decodeEntries(body); err != nil || tooDeep != nil {
 			return
 		}
 		var members map[string]json.RawMessage

@@ -4,6 +4,8 @@ package main
 
 import (
 	"context"
+	"io"
+	"log"
 	"os"
 
 	"github.com/urfave/cli/v3"
@@ -12,6 +14,7 @@ import (
 )
 
 func main() {
+	log.SetOutput(io.Discard) // net/http prints stray bytes of an answer there, and they may be a payload's
 	a := newApp(os.Args)
 	ctx := stopOnSignal(context.Background())
 	os.Exit(a.finish(ctx, a.rootCommand().Run(ctx, os.Args)))

@@ -44,7 +44,9 @@ func (w *worker) syncOnSchedule(ctx context.Context, db *store.Store, times cron
 		func(ctx context.Context) error { return w.syncOnce(ctx, db, reconcile.SyncOptions{}) },
 		func(err error) {
 			for _, problem := range each(err) {
-				w.console.Log.Error(problem.Error(), "source", w.source.Name, "exit_code", exitCode(problem))
+				if code := exitCode(problem); code != exitFailed || ctx.Err() == nil { // being stopped is no failure
+					w.console.Log.Error(problem.Error(), "source", w.source.Name, "exit_code", code)
+				}
 			}
 		})
 }

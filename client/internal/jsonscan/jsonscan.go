@@ -16,9 +16,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// ErrTooDeep is the error for JSON nested past the decoder's limit.
-var ErrTooDeep = errors.New("the JSON is nested more than 10,000 deep")
-
 const maxIDLength = 1024
 
 // A Scanner reads one JSON text. After an error it reads everything as empty,

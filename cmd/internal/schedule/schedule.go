@@ -62,7 +62,7 @@ func sundayAsZero(weekdays string) string {
 // times that pass during one are skipped. Errors and panics go to failed.
 func Run(ctx context.Context, schedule cron.Schedule, job func(context.Context) error, failed func(error)) {
 	for {
-		if err := survive(ctx, job); err != nil && ctx.Err() == nil {
+		if err := survive(ctx, job); err != nil {
 			failed(err)
 		}
 		select {

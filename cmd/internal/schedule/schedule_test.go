@@ -53,7 +53,7 @@ func TestRunStartsAtOnceNeverOverlapsAndSurvivesFailures(t *testing.T) {
 				return nil
 			}
 			stop()
-			return ctx.Err()
+			return nil
 		}, func(err error) { failures = append(failures, err.Error()[:7]) })
 		assert.Equal(t, []string{"00:00", "01:00", "02:00", "05:00"}, starts)
 		assert.Equal(t, []string{"refused", "panic: "}, failures)
