@@ -3,6 +3,8 @@ package reconcile_test
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"time"
@@ -39,6 +41,33 @@ func Example() {
 	}
 	fmt.Println(result)
 	// Output: recovered 37 events that the receiver missed, caught up
+}
+
+// A program takes webhooks in its own server.
+func ExampleReceiver() {
+	ctx := context.Background()
+	path, remove := temporaryPath()
+	defer remove()
+	db, err := store.Open(ctx, path, store.Options{})
+	if err != nil {
+		panic(err)
+	}
+	defer db.Close()
+
+	mux := http.NewServeMux()
+	mux.Handle("POST /hooks/oex", &reconcile.Receiver{
+		Source:  "watcher",
+		Webhook: watcher.Webhook{},
+		Secrets: func() []string { return []string{watchertest.Secret} },
+		Store:   db,
+	})
+	server := httptest.NewServer(mux)
+	defer server.Close()
+
+	fake := watchertest.NewServer()
+	defer fake.Close()
+	fmt.Println("accepted:", fake.Deliver(ctx, server.URL+"/hooks/oex", watchertest.NewEntry(0, time.Now())))
+	// Output: accepted: true
 }
 
 func temporaryPath() (path string, remove func()) {

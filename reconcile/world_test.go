@@ -43,15 +43,23 @@ type world struct {
 }
 
 func newWorld(t tester) *world {
+	w := newDatabase(t)
+	w.fake = watchertest.NewServer()
+	t.Cleanup(w.fake.Close)
+	w.api = &watcher.API{Key: watchertest.Key, BaseURL: w.fake.URL, Client: client.Client{MaxRetries: -1, RetryWait: time.Microsecond, Logger: quiet}}
+	w.Log = w.api
+	return w
+}
+
+// newDatabase is a world with no provider, and so no socket to keep a fake clock from running.
+func newDatabase(t tester) *world {
 	folder, err := os.MkdirTemp("", "catchup-test")
 	require.NoError(t, err)
-	w := &world{t: t, fake: watchertest.NewServer(), path: filepath.Join(folder, "catchup.db")}
-	w.api = &watcher.API{Key: watchertest.Key, BaseURL: w.fake.URL, Client: client.Client{MaxRetries: -1, RetryWait: time.Microsecond, Logger: quiet}}
-	w.Reconciler = reconcile.Reconciler{Source: "watcher", Log: w.api, Store: w.open(), Logger: quiet}
+	w := &world{t: t, path: filepath.Join(folder, "catchup.db")}
+	w.Reconciler = reconcile.Reconciler{Source: "watcher", Store: w.open(), Logger: quiet}
 	w.sql, err = sql.Open("sqlite", w.path+"?_pragma=busy_timeout(10000)")
 	require.NoError(t, err)
 	t.Cleanup(func() {
-		w.fake.Close()
 		require.NoError(t, w.sql.Close())
 		require.NoError(t, w.Store.Close())
 		require.NoError(t, os.RemoveAll(folder))

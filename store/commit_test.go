@@ -54,10 +54,7 @@ func TestACursorThatMovedFailsTheWholeCommit(t *testing.T) {
 func TestAFullDiskLeavesRowsAndCursorInStep(t *testing.T) {
 	s := newStore(t)
 	commit(t, s, step(0, 9))
-	limit := func(pragma string) {
-		require.NoError(t, s.write(t.Context(), func(t *tx) error { _, err := t.exec(pragma); return err }))
-	}
-	limit("PRAGMA max_page_count = 1") // as many as it has now
+	setPragma(t, s, "max_page_count = 1") // as many as it has now
 
 	_, err := s.Commit(t.Context(), source, []Step{step(10, 5000)}, false)
 	require.ErrorIs(t, err, ErrStorage)
@@ -65,7 +62,7 @@ func TestAFullDiskLeavesRowsAndCursorInStep(t *testing.T) {
 	assert.Equal(t, []int{10}, column[int](t, s, `SELECT count(*) FROM events`))
 	assert.Equal(t, id(9), cursorID(t, s))
 
-	limit("PRAGMA max_page_count = 100000")
+	setPragma(t, s, "max_page_count = 100000")
 	assert.Equal(t, 4991, commit(t, s, step(10, 5000)).Stored)
 	requireTrueTallies(t, s)
 }

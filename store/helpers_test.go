@@ -100,3 +100,11 @@ func requireTrueTallies(t *testing.T, s *Store) {
 			FROM events WHERE adopted GROUP BY source, sort_time / 3600000000 ORDER BY 1`),
 		column[string](t, s, `SELECT concat_ws(' ', source, hour, from_webhook, from_log, missed) FROM tallies WHERE from_webhook + from_log <> 0 ORDER BY 1`))
 }
+
+func setPragma(t *testing.T, s *Store, setting string) {
+	t.Helper()
+	require.NoError(t, s.write(t.Context(), func(t *tx) error {
+		_, err := t.exec("PRAGMA " + setting)
+		return err
+	}))
+}

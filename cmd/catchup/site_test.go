@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -24,10 +25,10 @@ type site struct {
 	env  []string
 }
 
-func newSite(t testing.TB) *site {
+func newSite(t testing.TB, env ...string) *site {
 	fake := watchertest.NewServer()
 	t.Cleanup(fake.Close)
-	return &site{t: t, fake: fake, dir: t.TempDir(), env: append(environment(fake), "PATH="+os.Getenv("PATH"))}
+	return &site{t: t, fake: fake, dir: t.TempDir(), env: slices.Concat(environment(fake), []string{"PATH=" + os.Getenv("PATH")}, env)}
 }
 
 type process struct {
