@@ -14,10 +14,6 @@ linters:
     - unconvert
     - unparam
     - usestdlibvars
-  settings:
-    misspell:
-      locale: UK
-      mode: restricted
   exclusions:
     presets:
       - std-error-handling

@@ -64,6 +64,7 @@ func (s *Store) Commit(ctx context.Context, source string, steps []Step, dryRun 
 		if dryRun {
 			return errRollBack
 		}
+		s.awaitCheckpoint()
 		return t.thinTrail(source)
 	})
 	if err != nil {

@@ -3,12 +3,14 @@ package store
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/catchup/catchup/schema"
 )
@@ -136,4 +138,24 @@ func TestSeqIsNeverReusedAndDeletedRowsLeaveTheCounts(t *testing.T) {
 	commit(t, s, step(100, 100))
 	assert.Equal(t, []int{101}, column[int](t, s, `SELECT max(seq) FROM events`))
 	requireTrueTallies(t, s)
+}
+
+func TestTheWriteAheadLogStaysBoundedWhileTwoProcessesTakeTurns(t *testing.T) {
+	first := newStore(t)
+	var group errgroup.Group
+	for i, s := range []*Store{first, openAt(t, first.path)} {
+		setPragma(t, s, "wal_autocheckpoint = 64") // 1 MiB
+		group.Go(func() (err error) {
+			for n := i; n < 200 && err == nil; n += 2 {
+				large := event(n)
+				large.Payload = make([]byte, 100_000)
+				_, err = s.Receive(t.Context(), source, large)
+			}
+			return err
+		})
+	}
+	require.NoError(t, group.Wait())
+	log, err := os.Stat(first.path + "-wal")
+	require.NoError(t, err)
+	assert.Less(t, log.Size(), int64(2<<20))
 }

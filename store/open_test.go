@@ -44,7 +44,7 @@ func TestAnAwkwardPathNamesPrivateFiles(t *testing.T) {
 		assert.Equal(t, os.FileMode(0o600), info.Mode(), file.Name())
 		names = append(names, file.Name())
 	}
-	assert.Equal(t, []string{name, name + "-shm", name + "-wal", name + "-write.lock"}, names)
+	assert.Equal(t, []string{name, name + "-queue.lock", name + "-shm", name + "-wal", name + "-write.lock"}, names)
 }
 
 func TestManyMayCreateOneDatabaseAtOnce(t *testing.T) {

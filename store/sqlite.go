@@ -88,3 +88,9 @@ func (s *Store) checkpointAside() {
 		}()
 	}
 }
+
+// awaitCheckpoint keeps checkpointAside out of the way of the writer's own, which alone lets the log start over.
+func (s *Store) awaitCheckpoint() {
+	s.checkpointing.Lock()
+	defer s.checkpointing.Unlock()
+}

@@ -70,8 +70,7 @@ func (s *Store) open(ctx context.Context, options Options) error {
 
 // Close closes the database, after any transaction that is under way.
 func (s *Store) Close() error {
-	s.checkpointing.Lock()
-	defer s.checkpointing.Unlock()
+	s.awaitCheckpoint()
 	var err error
 	if s.readers != nil {
 		err = s.readers.Close()

@@ -6,7 +6,7 @@ import (
 )
 
 // timeSlice is how long a transaction that could stop may keep a webhook waiting.
-const timeSlice = 10 * time.Millisecond
+const timeSlice = 2 * time.Millisecond
 
 // A tx is a write transaction. After its first error it runs nothing more,
 // because SQLite may have rolled back, and a later statement would then commit alone.

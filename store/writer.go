@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -22,10 +23,13 @@ type writer struct {
 	// turn is held by whichever goroutine is using the connection.
 	turn   chan struct{}
 	queued atomic.Int32 // how many goroutines wait for it
-	// turnstile is held by the process next in line for SQLite's write lock. That
-	// lock alone isn't fair: a backfill would take it back before a receiver woke.
+	// turnstile is held by the process next in line to write. Without it a backfill
+	// would take the write lock back before a receiver woke.
 	turnstile *flock.Flock
-	prepared  map[string]*sql.Stmt
+	// floor outlasts SQLite's write lock by the checkpoint that may end a commit. If
+	// others wrote during every checkpoint, the write-ahead log would only ever grow.
+	floor    *flock.Flock
+	prepared map[string]*sql.Stmt
 }
 
 func openWriter(ctx context.Context, path string) (*writer, error) {
@@ -36,7 +40,8 @@ func openWriter(ctx context.Context, path string) (*writer, error) {
 	w := &writer{
 		pool:      pool,
 		turn:      make(chan struct{}, 1),
-		turnstile: flock.New(path + "-write.lock"),
+		turnstile: flock.New(path + "-queue.lock"),
+		floor:     flock.New(path + "-write.lock"),
 		prepared:  map[string]*sql.Stmt{},
 	}
 	err = whileBusy(ctx, func() (err error) {
@@ -77,6 +82,7 @@ func (w *writer) transact(ctx context.Context, change func(*tx) error) error {
 		if !committed {
 			_, _ = w.conn.ExecContext(context.Background(), "ROLLBACK") // fails where SQLite has rolled back already
 		}
+		_ = w.floor.Unlock()
 	}()
 	if err := w.begin(ctx); err != nil {
 		return err
@@ -116,10 +122,10 @@ func (w *writer) isWanted() bool {
 func (w *writer) begin(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, w.turnstile.Unlock()) }()
 	return whileBusy(ctx, func() error {
-		if next, err := w.turnstile.TryLock(); err != nil {
-			return err
-		} else if !next {
-			return errBusy
+		for _, lock := range []*flock.Flock{w.turnstile, w.floor} {
+			if held, err := lock.TryLock(); !held {
+				return cmp.Or(err, errBusy)
+			}
 		}
 		statement, err := w.prepare("BEGIN IMMEDIATE")
 		if err == nil {

@@ -85,7 +85,7 @@ func TestAnEntryNestedTooDeepIsKeptWholeAndSparesItsNeighbours(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, page.Entries, 3)
 	assert.Equal(t, schema.Entry{Event: schema.Event{ID: "deep"}, Defect: "the JSON is nested about 10,000 deep, or more", Raw: []byte(deep)}, page.Entries[1])
-	assert.Equal(t, `{"c":[[1]]}`, string(page.Entries[2].Payload))
+	assert.Equal(t, schema.Event{ID: "b", Payload: []byte(`{"c":[[1]]}`)}, page.Entries[2].Event)
 	assert.Empty(t, page.Entries[0].Defect+page.Entries[2].Defect)
 }
 

@@ -20,7 +20,14 @@ func BenchmarkReceive(b *testing.B) {
 	for _, c := range []struct {
 		name              string
 		senders, backfill int
-	}{{"1 sender", 1, 0}, {"64 senders", 64, 0}, {"1 sender during a backfill", 1, 300_000}, {"64 senders during a backfill", 64, 300_000}} {
+		pause             time.Duration
+	}{
+		{"1 sender", 1, 0, 0},
+		{"64 senders", 64, 0, 0},
+		{"1 sender during a backfill", 1, 200_000, 0},
+		{"64 senders during a backfill", 64, 200_000, 0},
+		{"pausing sender during a backfill", 1, 200_000, 50 * time.Millisecond},
+	} {
 		b.Run(c.name, func(b *testing.B) {
 			var waits []time.Duration
 			var busy time.Duration
@@ -31,7 +38,7 @@ func BenchmarkReceive(b *testing.B) {
 				s.fake.Append(watchertest.History(epoch, 0, c.backfill)...)
 
 				began := time.Now()
-				waits = append(waits, deliverDuring(b, address, c.senders, func() {
+				waits = append(waits, deliverDuring(b, address, c.senders, c.pause, func() {
 					if c.backfill > 0 {
 						s.run(0, "sync")
 					} else {
@@ -50,7 +57,7 @@ func BenchmarkReceive(b *testing.B) {
 }
 
 // deliverDuring has senders post new events for as long as meanwhile runs, and returns how long each answer took.
-func deliverDuring(b *testing.B, address string, senders int, meanwhile func()) []time.Duration {
+func deliverDuring(b *testing.B, address string, senders int, pause time.Duration, meanwhile func()) []time.Duration {
 	var done atomic.Bool
 	var next atomic.Int64
 	var group sync.WaitGroup
@@ -64,6 +71,7 @@ func deliverDuring(b *testing.B, address string, senders int, meanwhile func()) 
 					return
 				}
 				waits[i] = append(waits[i], time.Since(began))
+				time.Sleep(pause)
 			}
 		})
 	}

@@ -41,7 +41,7 @@ func TestRunStartsAtOnceNeverOverlapsAndSurvivesFailures(t *testing.T) {
 		require.NoError(t, err)
 		ctx, stop := context.WithCancel(t.Context())
 		var starts, failures []string
-		Run(ctx, everyMinute, func(ctx context.Context) error {
+		Run(ctx, everyMinute, func(context.Context) error {
 			starts = append(starts, time.Now().UTC().Format("04:05"))
 			switch len(starts) {
 			case 1:
