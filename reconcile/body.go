@@ -30,7 +30,7 @@ func newBodyReader(limit int64) *bodyReader {
 }
 
 // read returns a request's body. The caller releases it, whatever the outcome.
-func (b *bodyReader) read(ctx context.Context, r *http.Request) (_ []byte, release func(), _ *refusal) {
+func (b *bodyReader) read(ctx context.Context, r *http.Request) (_ []byte, release func(), _ *rejection) {
 	release = func() {}
 	if r.ContentLength > b.limit {
 		return nil, release, b.tooLarge()
@@ -44,7 +44,7 @@ func (b *bodyReader) read(ctx context.Context, r *http.Request) (_ []byte, relea
 	_, err := body.ReadFrom(io.LimitReader(rest, smallBody))
 	if err == nil && body.Len() == smallBody {
 		if b.budget.Acquire(ctx, size) != nil {
-			return nil, release, &refusal{http.StatusServiceUnavailable, "overload", errors.New("too many large bodies at once")}
+			return nil, release, &rejection{http.StatusServiceUnavailable, "overload", errors.New("too many large bodies at once")}
 		}
 		release = func() { b.budget.Release(size) }
 		body.Grow(int(max(size-smallBody, 0)) + bytes.MinRead)
@@ -56,11 +56,11 @@ func (b *bodyReader) read(ctx context.Context, r *http.Request) (_ []byte, relea
 		return nil, release, b.tooLarge()
 	case err != nil:
 		// Of the 4xx statuses, this is the one that every sender retries.
-		return nil, release, &refusal{http.StatusRequestTimeout, "cut_body", errors.New("the body didn't arrive whole, or not in time")}
+		return nil, release, &rejection{http.StatusRequestTimeout, "cut_body", errors.New("the body didn't arrive whole, or not in time")}
 	}
 	return body.Bytes(), release, nil
 }
 
-func (b *bodyReader) tooLarge() *refusal {
-	return &refusal{http.StatusRequestEntityTooLarge, "too_large", fmt.Errorf("the body is over the limit of %d bytes", b.limit)}
+func (b *bodyReader) tooLarge() *rejection {
+	return &rejection{http.StatusRequestEntityTooLarge, "too_large", fmt.Errorf("the body is over the limit of %d bytes", b.limit)}
 }

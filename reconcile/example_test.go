@@ -2,6 +2,7 @@ package reconcile_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -68,6 +69,43 @@ func ExampleReceiver() {
 	defer fake.Close()
 	fmt.Println("accepted:", fake.Deliver(ctx, server.URL+"/hooks/oex", watchertest.NewEntry(0, time.Now())))
 	// Output: accepted: true
+}
+
+// A program is its own application, with a function for each type of event.
+func ExampleDispatcher() {
+	ctx := context.Background()
+	path, remove := temporaryPath()
+	defer remove()
+	db, err := store.Open(ctx, path, store.Options{})
+	if err != nil {
+		panic(err)
+	}
+	defer db.Close()
+	event, _ := watcher.Webhook{}.Parse(watchertest.NewEntry(7, time.Now()).Payload)
+	if _, err := db.Receive(ctx, "watcher", event); err != nil {
+		panic(err)
+	}
+
+	dispatcher := reconcile.Dispatcher{
+		Source:     "watcher",
+		Parser:     watcher.Webhook{},
+		Store:      db,
+		AllHistory: true,
+		Handler: reconcile.ByType{
+			"travel.hotel.watch.triggered": func(_ context.Context, d reconcile.Delivery) error {
+				var payload watcher.Payload
+				if err := json.Unmarshal(d.Payload, &payload); err != nil {
+					return fmt.Errorf("%w: %w", reconcile.ErrDoNotRetry, err)
+				}
+				fmt.Println("tell", payload.Data.UserID, "about the", payload.Data.Current.RoomType)
+				return nil
+			},
+		},
+	}
+	if _, err := dispatcher.Drain(ctx); err != nil { // or Run, to go on until ctx ends
+		panic(err)
+	}
+	// Output: tell usr_0007 about the Deluxe King
 }
 
 func temporaryPath() (path string, remove func()) {

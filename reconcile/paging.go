@@ -29,7 +29,7 @@ func (r *run) fetchPages(ctx context.Context, start opening, queue *stepQueue) (
 func (r *run) commitPages(queue *stepQueue) error {
 	for steps := queue.take(); len(steps) > 0; steps = queue.take() {
 		for len(steps) > 0 {
-			counts, err := r.Store.Commit(r.saving, r.Source, steps, r.options.DryRun)
+			counts, err := r.commit(steps)
 			if err != nil {
 				return err
 			}

@@ -2,10 +2,12 @@ package reconcile_test
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"net/http"
 	"os"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 
 	"github.com/catchup/catchup/client/watcher/watchertest"
 	"github.com/catchup/catchup/reconcile"
+	"github.com/catchup/catchup/store"
 )
 
 // TestMain fixes the seed. To explore, pass -rapid.seed=0 and -rapid.checks.
@@ -28,10 +31,12 @@ func TestMain(m *testing.M) {
 
 // A model is a world, and what its log holds.
 type model struct {
-	*world
+	*handoff
 	log []watchertest.Entry
 	// defective lists the entries that belong in quarantine.
 	defective []string
+	// repeatable counts the sends whose outcome a crash kept off the disk.
+	repeatable int
 }
 
 func (m *model) grow(t *rapid.T) {
@@ -97,6 +102,51 @@ func (m *model) troubledRun(t *rapid.T) {
 func (m *model) restart(t *rapid.T) {
 	require.NoError(t, m.Store.Close())
 	m.Store = m.open()
+	m.dispatcher.Store = m.Store
+}
+
+// troubledDrain forwards to an application that refuses, panics or hangs. In a crash, no outcome reaches the disk.
+func (m *model) troubledDrain(t *rapid.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	troubles := []reconcile.HandlerFunc{
+		always(nil), always(nil), always(nil), always(unavailable), always(errors.New("refused")), always(reconcile.ErrDoNotRetry),
+		func(context.Context, reconcile.Delivery) error { panic("oops") },
+		func(context.Context, reconcile.Delivery) error { stop(); return nil },
+	}
+	plan := rapid.SliceOfN(rapid.IntRange(0, len(troubles)-1), 1, 12).Draw(t, "answers")
+	var calls atomic.Int64
+	m.answerWith(func(ctx context.Context, d reconcile.Delivery) error {
+		return troubles[plan[int(calls.Add(1))%len(plan)]](ctx, d)
+	})
+	m.dispatcher.Concurrency = rapid.IntRange(1, 8).Draw(t, "concurrency")
+	if rapid.IntRange(0, 3).Draw(t, "crash") < 3 {
+		_, _ = m.dispatcher.Drain(ctx)
+		return
+	}
+	before := len(m.acceptedIDs())
+	m.column(`CREATE TRIGGER crash BEFORE INSERT ON attempts BEGIN SELECT raise(ABORT, 'crash'); END`)
+	_, _ = m.dispatcher.Drain(ctx)
+	m.column(`DROP TRIGGER crash`)
+	m.repeatable += len(m.acceptedIDs()) - before
+}
+
+func (m *model) replayDead(t *rapid.T) {
+	_, _, err := m.Store.Replay(t.Context(), store.Query{Dead: true}, false)
+	require.NoError(t, err)
+}
+
+func (m *model) requireEachAcceptedOrDead(t *rapid.T) {
+	m.answerWith(nil)
+	m.dispatcher.Concurrency = 8
+	require.Zero(t, m.drain().Left)
+	accepted := m.acceptedIDs()
+	require.Empty(t, m.column(`SELECT id FROM events WHERE handoff NOT IN ('done', 'dead')`))
+	require.Subset(t, accepted, m.column(`SELECT id FROM events WHERE handoff = 'done'`))
+	require.Empty(t, m.column(`SELECT id FROM events e WHERE handoff = 'dead'
+		AND NOT EXISTS (SELECT 1 FROM attempts a WHERE a.seq = e.seq AND (number >= 3 OR detail = 'do not retry'))`), "dead too soon")
+	repeats := len(accepted) - len(slices.Compact(slices.Sorted(slices.Values(accepted))))
+	require.LessOrEqual(t, repeats, m.repeatable)
 }
 
 func (m *model) checkNoHoleBehindTheCursor(t *rapid.T) {
@@ -104,11 +154,15 @@ func (m *model) checkNoHoleBehindTheCursor(t *rapid.T) {
 	require.Subset(t, kept, ids(m.log[:slices.Index(ids(m.log), m.cursor())+1]))
 }
 
-func TestUnderAnyTroubleTheStoreEndsUpEqualToTheLog(t *testing.T) {
+func TestUnderAnyTroubleTheStoreEndsUpEqualToTheLogAndEachEventAcceptedOrDead(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		m := &model{world: newWorld(t)}
+		m := &model{handoff: newHandoff(newWorld(t))}
+		m.dispatcher.RetryWaits = []time.Duration{0, 0}
 		m.grow(t)
-		t.Repeat(map[string]func(*rapid.T){"grow": m.grow, "sync": m.troubledRun, "restart": m.restart, "": m.checkNoHoleBehindTheCursor})
+		t.Repeat(map[string]func(*rapid.T){
+			"grow": m.grow, "sync": m.troubledRun, "forward": m.troubledDrain, "replay": m.replayDead, "restart": m.restart,
+			"": m.checkNoHoleBehindTheCursor,
+		})
 
 		m.fake.Inject(nil)
 		m.sync(plain)
@@ -123,5 +177,6 @@ func TestUnderAnyTroubleTheStoreEndsUpEqualToTheLog(t *testing.T) {
 		require.ElementsMatch(t, m.defective, m.column(`SELECT event_id FROM quarantine`))
 		require.Equal(t, m.log[len(m.log)-1].ID, m.cursor())
 		require.Equal(t, m.column(`SELECT count(*) FROM events`), m.column(`SELECT coalesce(sum(from_webhook + from_log), 0) FROM tallies`))
+		m.requireEachAcceptedOrDead(t)
 	})
 }

@@ -48,8 +48,8 @@ type Receiver struct {
 	log    *sparseLog
 }
 
-// A refusal is why a request wasn't accepted.
-type refusal struct {
+// A rejection is why a request wasn't accepted.
+type rejection struct {
 	status int
 	cause  string
 	err    error
@@ -79,9 +79,9 @@ func (rc *Receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // accept bounds, verifies, parses and commits, in that order, and returns a line for the sender.
-func (rc *Receiver) accept(r *http.Request) (string, *refusal) {
+func (rc *Receiver) accept(r *http.Request) (string, *rejection) {
 	if r.Method != http.MethodPost {
-		return "", &refusal{http.StatusMethodNotAllowed, "method", errors.New("webhooks come by POST")}
+		return "", &rejection{http.StatusMethodNotAllowed, "method", errors.New("webhooks come by POST")}
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), answerWithin)
 	defer cancel()
@@ -92,15 +92,15 @@ func (rc *Receiver) accept(r *http.Request) (string, *refusal) {
 		return "", refused
 	}
 	if _, err := rc.Webhook.Verify(r, body, rc.Secrets(), time.Now()); err != nil {
-		return "", &refusal{http.StatusUnauthorized, causeOf(err), err}
+		return "", &rejection{http.StatusUnauthorized, causeOf(err), err}
 	}
 	event, err := rc.Webhook.Parse(body)
 	if err != nil {
-		return "", &refusal{http.StatusBadRequest, "no_event_id", fmt.Errorf("the body is no event: %w", err)}
+		return "", &rejection{http.StatusBadRequest, "no_event_id", fmt.Errorf("the body is no event: %w", err)}
 	}
 	isNew, err := rc.Store.Receive(ctx, rc.Source, event)
 	if err != nil {
-		return "", &refusal{http.StatusServiceUnavailable, "storage", err}
+		return "", &rejection{http.StatusServiceUnavailable, "storage", err}
 	}
 
 	if event.Warning != "" {

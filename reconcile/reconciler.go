@@ -2,7 +2,8 @@
 //
 // A [Reconciler] reads the provider's event log from the saved cursor and stores
 // whatever the live receiver missed. The loop itself is in paging.go.
-// A [Receiver] is that live receiver.
+// A [Receiver] is that live receiver, and a [Dispatcher] hands what either
+// of them stored to the application.
 package reconcile
 
 import (
@@ -65,6 +66,8 @@ type SyncOptions struct {
 	AcceptNewLog bool
 	// DryRun counts what would happen, and changes nothing.
 	DryRun bool
+	// Forwarding, unless nil, has a dry run count [Result.WouldOwe] by this filter.
+	Forwarding *store.Filter
 }
 
 // Sync reads the log to its end. Every event is stored once, and the cursor is

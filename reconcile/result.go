@@ -26,6 +26,8 @@ type Result struct {
 	Skipped bool
 	// DryRun means that nothing was changed.
 	DryRun bool
+	// WouldOwe is how many events a dry run would add to those that the application is owed.
+	WouldOwe int
 
 	cursorLeftBehind bool
 }

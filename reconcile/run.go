@@ -114,6 +114,15 @@ func (r *run) readFromCursor(ctx context.Context) error {
 	return r.readLog(ctx, start)
 }
 
+func (r *run) commit(steps []store.Step) (store.Counts, error) {
+	if !r.options.DryRun {
+		return r.Store.Commit(r.saving, r.Source, steps)
+	}
+	counts, owed, err := r.Store.Rehearse(r.saving, r.Source, steps, r.options.Forwarding)
+	r.result.WouldOwe += owed
+	return counts, err
+}
+
 func (r *run) loadCursor(ctx context.Context) (err error) {
 	r.cursor, err = r.Store.Cursor(ctx, r.Source)
 	r.result.Cursor = r.cursor.ID

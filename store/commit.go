@@ -43,26 +43,20 @@ func (c *Counts) Add(more Counts) {
 }
 
 // Commit takes steps in one transaction, or after an error none. It takes at
-// least one, and stops early if another writer is waiting: Counts.Pages says how
-// many it took. With dryRun it only counts.
-func (s *Store) Commit(ctx context.Context, source string, steps []Step, dryRun bool) (Counts, error) {
+// least one, and stops early if another writer is waiting: Counts.Pages says how many it took.
+func (s *Store) Commit(ctx context.Context, source string, steps []Step) (Counts, error) {
 	var counts Counts
 	err := s.write(ctx, func(t *tx) error {
 		for _, step := range steps {
 			if err := t.storePage(source, step.Page, &counts); err != nil {
 				return err
 			}
-			if !dryRun {
-				if err := t.advance(source, step); err != nil {
-					return err
-				}
+			if err := t.advance(source, step); err != nil {
+				return err
 			}
 			if t.shouldYield() {
 				break
 			}
-		}
-		if dryRun {
-			return errRollBack
 		}
 		s.awaitCheckpoint()
 		return t.thinTrail(source)

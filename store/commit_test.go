@@ -46,7 +46,7 @@ func TestTheFirstCopyStaysAndALaterOneRefreshesTheStatus(t *testing.T) {
 func TestACursorThatMovedFailsTheWholeCommit(t *testing.T) {
 	s := newStore(t)
 	commit(t, s, step(0, 9))
-	_, err := s.Commit(t.Context(), source, []Step{step(10, 19), step(30, 39)}, false)
+	_, err := s.Commit(t.Context(), source, []Step{step(10, 19), step(30, 39)})
 	require.ErrorIs(t, err, errCursorMoved)
 	require.NotErrorIs(t, err, ErrStorage)
 	assert.Equal(t, []int{10}, column[int](t, s, `SELECT count(*) FROM events`))
@@ -58,7 +58,7 @@ func TestAFullDiskLeavesRowsAndCursorInStep(t *testing.T) {
 	commit(t, s, step(0, 9))
 	setPragma(t, s, "max_page_count = 1") // as many as it has now
 
-	_, err := s.Commit(t.Context(), source, []Step{step(10, 5000)}, false)
+	_, err := s.Commit(t.Context(), source, []Step{step(10, 5000)})
 	require.ErrorIs(t, err, ErrStorage)
 	require.ErrorContains(t, err, "free space")
 	assert.Equal(t, []int{10}, column[int](t, s, `SELECT count(*) FROM events`))
@@ -98,7 +98,7 @@ func TestALockedDatabaseIsNoStorageFault(t *testing.T) {
 	execute(t, other, "BEGIN IMMEDIATE")
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
-	_, err := s.Commit(ctx, source, []Step{step(0, 0)}, false)
+	_, err := s.Commit(ctx, source, []Step{step(0, 0)})
 	require.ErrorIs(t, err, errBusy)
 	require.NotErrorIs(t, err, ErrStorage)
 
@@ -124,9 +124,10 @@ func TestALongTransactionLearnsThatAnotherWriterWaits(t *testing.T) {
 func TestADryRunCountsAndChangesNothing(t *testing.T) {
 	s := newStore(t)
 	commit(t, s, step(0, 4))
-	counts, err := s.Commit(t.Context(), source, []Step{step(0, 9)}, true)
+	counts, owed, err := s.Rehearse(t.Context(), source, []Step{step(0, 9)}, &Filter{Since: event(7).CreatedAt})
 	require.NoError(t, err)
 	assert.Equal(t, Counts{Pages: 1, Fetched: 10, Stored: 5, Duplicates: 5}, counts)
+	assert.Equal(t, 3, owed)
 	assert.Equal(t, []int{5}, column[int](t, s, `SELECT count(*) FROM events`))
 	assert.Equal(t, id(4), cursorID(t, s))
 }

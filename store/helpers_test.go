@@ -80,7 +80,7 @@ func step(first, last int) Step {
 
 func commit(t *testing.T, s *Store, steps ...Step) Counts {
 	t.Helper()
-	counts, err := s.Commit(t.Context(), source, steps, false)
+	counts, err := s.Commit(t.Context(), source, steps)
 	require.NoError(t, err)
 	return counts
 }

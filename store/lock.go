@@ -14,12 +14,17 @@ func (s *Store) LockRun(ctx context.Context, source string, wait bool) (unlock f
 	return s.lock(ctx, "sync", source, wait)
 }
 
+// LockForwarding is LockRun for the right to hand source's events to the application.
+func (s *Store) LockForwarding(ctx context.Context, source string, wait bool) (unlock func(), _ error) {
+	return s.lock(ctx, "forward", source, wait)
+}
+
 // lock uses a file of its own: opening and closing one of SQLite's would drop SQLite's locks.
 func (s *Store) lock(ctx context.Context, job, source string, wait bool) (unlock func(), err error) {
 	file := flock.New(s.path + "-" + job + "-" + url.QueryEscape(source) + ".lock")
 	var held bool
 	if wait {
-		held, err = file.TryLockContext(ctx, 50*time.Millisecond)
+		held, err = file.TryLockContext(ctx, 100*time.Millisecond)
 	} else {
 		held, err = file.TryLock()
 	}

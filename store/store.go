@@ -101,10 +101,15 @@ func (s *Store) query(ctx context.Context, scan func(*sql.Rows) error, query str
 	return s.fault(err)
 }
 
+// errEnough is how a scan asks for no more rows.
+var errEnough = errors.New("enough rows")
+
 func eachRow(rows *sql.Rows, scan func(*sql.Rows) error) error {
 	defer rows.Close()
 	for rows.Next() {
-		if err := scan(rows); err != nil {
+		if err := scan(rows); errors.Is(err, errEnough) {
+			return nil
+		} else if err != nil {
 			return err
 		}
 	}

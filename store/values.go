@@ -3,7 +3,9 @@ package store
 import (
 	"cmp"
 	"database/sql/driver"
+	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/catchup/catchup/schema"
@@ -45,4 +47,19 @@ func (c timeColumn) Scan(value any) (err error) {
 		err = fmt.Errorf("a %T is not a time", value)
 	}
 	return err
+}
+
+// jsonArray is how a list goes into one parameter, for json_each.
+func jsonArray[T string | int64](values []T) string {
+	text, _ := json.Marshal(append([]T{}, values...)) // can't fail for these types
+	return string(text)
+}
+
+// globArray is jsonArray for patterns in which only * and ? are special.
+func globArray(patterns []string) string {
+	escaped := make([]string, len(patterns))
+	for i, pattern := range patterns {
+		escaped[i] = strings.ReplaceAll(pattern, "[", "[[]")
+	}
+	return jsonArray(escaped)
 }

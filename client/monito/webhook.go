@@ -43,6 +43,15 @@ func (Webhook) Verify(r *http.Request, body []byte, secrets []string, now time.T
 	return signature.Claim{Timestamp: timestamp, Signatures: signed[1:]}.Verify(body, secrets, now)
 }
 
+// Sign sets the headers that Monito would for an event sent now. The event's ID stands in for a delivery's.
+func (Webhook) Sign(header http.Header, event schema.Event, secret string, now time.Time) error {
+	timestamp, signed := signature.Sign(secret, event.Payload, now)
+	header.Set(idHeader, event.ID)
+	header.Set(timestampHeader, timestamp)
+	header.Set(signatureHeader, "v1="+signed)
+	return nil
+}
+
 func sole(header http.Header, name string) string {
 	if values := header.Values(name); len(values) == 1 {
 		return values[0]

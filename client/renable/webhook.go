@@ -38,6 +38,12 @@ func (Webhook) Verify(r *http.Request, _ []byte, tokens []string, _ time.Time) (
 	return 0, schema.ErrWrongSecret
 }
 
+// Sign sets the token as a bearer token.
+func (Webhook) Sign(header http.Header, _ schema.Event, token string, _ time.Time) error {
+	header.Set("Authorization", "Bearer "+token)
+	return nil
+}
+
 // same compares digests, so that its time doesn't tell even a token's length.
 func same(a, b string) bool {
 	digestA, digestB := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))

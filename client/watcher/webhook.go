@@ -28,3 +28,10 @@ func (Webhook) Verify(r *http.Request, body []byte, secrets []string, now time.T
 func (Webhook) Parse(payload []byte) (schema.Event, error) {
 	return jsonscan.Webhook(payload, func(s *jsonscan.Scanner) schema.Event { return scanEnvelope(s).Event })
 }
+
+// Sign sets the header that Watcher would for an event sent now.
+func (Webhook) Sign(header http.Header, event schema.Event, secret string, now time.Time) error {
+	timestamp, signed := signature.Sign(secret, event.Payload, now)
+	header.Set(signatureHeader, "t="+timestamp+",v1="+signed)
+	return nil
+}

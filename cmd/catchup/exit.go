@@ -17,22 +17,24 @@ import (
 )
 
 const (
-	exitFailed    = 1
-	exitUsage     = 2
-	exitKey       = 3
-	exitOtherLog  = 4
-	exitStorage   = 5
-	exitAttention = 6
-	exitSignal    = 128
+	exitFailed     = 1
+	exitUsage      = 2
+	exitKey        = 3
+	exitOtherLog   = 4
+	exitStorage    = 5
+	exitAttention  = 6
+	exitUnaccepted = 7
+	exitSignal     = 128
 )
 
 // precedence says which code wins where several apply.
-var precedence = []int{exitUsage, exitStorage, exitKey, exitOtherLog, exitFailed, exitAttention}
+var precedence = []int{exitUsage, exitStorage, exitKey, exitOtherLog, exitFailed, exitAttention, exitUnaccepted}
 
 func exitCode(err error) int {
 	_, misused := errors.AsType[usageError](err)
 	_, noSuchHelp := errors.AsType[cli.ExitCoder](err)
 	_, needsPerson := errors.AsType[attentionError](err)
+	_, notAccepted := errors.AsType[unacceptedError](err)
 	switch {
 	case misused, noSuchHelp, errors.Is(err, store.ErrNoDatabase):
 		return exitUsage
@@ -44,6 +46,8 @@ func exitCode(err error) int {
 		return exitOtherLog
 	case needsPerson:
 		return exitAttention
+	case notAccepted:
+		return exitUnaccepted
 	}
 	return exitFailed
 }

@@ -30,6 +30,7 @@ func (a *app) rootCommand() *cli.Command {
 		Commands: []*cli.Command{
 			a.syncCommand(),
 			a.serveCommand(),
+			a.replayCommand(),
 			a.webhookCommand(),
 			a.demoCommand(),
 			a.versionCommand(),

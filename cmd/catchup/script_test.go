@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"os"
 	"os/exec"
@@ -29,7 +30,10 @@ func environment(fake *watchertest.Server) []string {
 	return []string{"CATCHUP_BASE_URL=" + fake.URL, "HTTPS_PROXY=" + fake.URL, "OEX_API_KEY=" + watchertest.Key, "GORACE=atexit_sleep_ms=0"}
 }
 
-type fakeKey struct{}
+type (
+	fakeKey        struct{}
+	applicationKey struct{}
+)
 
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
@@ -40,13 +44,18 @@ func TestScripts(t *testing.T) {
 			env.Defer(fake.Close)
 			env.Values[fakeKey{}] = fake
 			env.Vars = append(env.Vars, environment(fake)...)
+			application := watchertest.NewApplication()
+			env.Defer(application.Close)
+			env.Values[applicationKey{}] = application
+			env.Setenv("APP", application.URL)
+			env.Setenv("SECRET", watchertest.Secret)
 			env.Setenv("CR", "\r")
 			for _, n := range []int{0, 4, 9, 19, 29} {
 				env.Setenv("ID"+strconv.Itoa(n), watchertest.NewEntry(n, epoch).ID)
 			}
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exitsCmd, "fake": fakeCmd, "sql": sqlCmd, "write": writeCmd},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"app": appCmd, "exits": exitsCmd, "fake": fakeCmd, "sql": sqlCmd, "write": writeCmd},
 	})
 }
 
@@ -93,6 +102,18 @@ func fakeCmd(ts *testscript.TestScript, _ bool, args []string) {
 		always(nil)
 	default:
 		ts.Fatalf("fake: no such order: %s", args[0])
+	}
+}
+
+// app steers the application: answers STATUS; or checks it: accepted COUNT.
+func appCmd(ts *testscript.TestScript, _ bool, args []string) {
+	application := ts.Value(applicationKey{}).(*watchertest.Application)
+	n, err := strconv.Atoi(args[1])
+	ts.Check(err)
+	if args[0] == "answers" {
+		application.Answer(func(*http.Request) int { return n })
+	} else if got := len(application.Accepted()); got != n {
+		ts.Fatalf("the application accepted %d events, want %d", got, n)
 	}
 }
 

@@ -26,7 +26,7 @@ each source that has an API key. Each secret may also come from the file that NA
 
 OEX_WEBHOOK_SECRET=... OEX_API_KEY=... catchup serve
 MONITO_WEBHOOK_SECRET=... RENABLE_WEBHOOK_TOKEN=... catchup serve --listen :9000`,
-		Flags:  config.Flags(slices.Concat([]string{"listen", "admin-listen", "tls-cert", "tls-key", "max-body", "schedule"}, pagingSettings)...),
+		Flags:  config.Flags(slices.Concat([]string{"listen", "admin-listen", "tls-cert", "tls-key", "max-body", "schedule"}, syncSettings)...),
 		Action: a.action(a.runServe),
 	}
 }
@@ -35,6 +35,7 @@ MONITO_WEBHOOK_SECRET=... RENABLE_WEBHOOK_TOKEN=... catchup serve --listen :9000
 type service struct {
 	*app
 	workers       []*worker
+	dispatchers   []*reconcile.Dispatcher
 	secrets       map[*config.Source]func() []string
 	certificate   func() *tls.Certificate
 	public, admin net.Listener
@@ -48,7 +49,10 @@ func (a *app) runServe(ctx context.Context) (err error) {
 	if s.secrets, err = a.webhookSecrets(); err != nil {
 		return err
 	}
-	if len(s.workers)+len(s.secrets) == 0 {
+	if s.dispatchers, err = a.dispatchers(); err != nil {
+		return err
+	}
+	if len(s.workers)+len(s.secrets)+len(s.dispatchers) == 0 {
 		return a.nothingToServe()
 	}
 	if s.certificate, err = a.config.WatchCertificate(a.console.Log); err != nil {
@@ -94,6 +98,11 @@ func (s *service) run(ctx context.Context, db *store.Store) error {
 		}
 		group.Go(func() error { w.syncOnSchedule(ctx, db, s.config.Schedule); return nil })
 	}
+	for _, d := range s.dispatchers {
+		d.Store = db
+		log.Info("forwarding", "source", d.Source, "to", d.Target)
+		group.Go(func() error { return d.Run(ctx) })
+	}
 	group.Go(func() error { s.keepAdopting(ctx, db); return nil })
 	return group.Wait()
 }
@@ -107,11 +116,9 @@ func (s *service) keepAdopting(ctx context.Context, db *store.Store) {
 			return
 		}
 		pause = time.Second
-		for _, source := range s.config.Sources {
-			if err := db.Adopt(ctx, source.Name, source.Provider.Webhook.Parse); err != nil && ctx.Err() == nil {
-				s.console.Log.Error("can't complete the rows of another receiver", "source", source.Name, "error", err)
-				pause = time.Minute
-			}
+		if err := s.adoptAll(ctx, db); err != nil && ctx.Err() == nil {
+			s.console.Log.Error("can't complete the rows of another receiver", "error", err)
+			pause = time.Minute
 		}
 	}
 }
@@ -127,6 +134,23 @@ func (a *app) webhookSecrets() (map[*config.Source]func() []string, error) {
 			return nil, usageError{err}
 		}
 		all[source] = secrets
+	}
+	return all, nil
+}
+
+// dispatchers returns one for each source that is in use and forwards.
+func (a *app) dispatchers() (all []*reconcile.Dispatcher, _ error) {
+	for _, source := range a.config.Sources {
+		if !source.Chosen && !source.WebhookSecret.IsSet() && (source.Provider.NewLog == nil || !source.APIKey.IsSet()) {
+			continue
+		}
+		d, err := a.dispatcher(source)
+		if err != nil {
+			return nil, err
+		}
+		if d != nil {
+			all = append(all, d)
+		}
 	}
 	return all, nil
 }

@@ -2,12 +2,14 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 
 	"github.com/catchup/catchup/client"
 	"github.com/catchup/catchup/cmd/internal/config"
 	"github.com/catchup/catchup/cmd/internal/provider"
+	"github.com/catchup/catchup/store"
 )
 
 func (a *app) unknownSource() error {
@@ -62,4 +64,14 @@ func (a *app) access(source *config.Source) (func() provider.Access, error) {
 	return func() provider.Access {
 		return provider.Access{Key: key(), BaseURL: source.BaseURL, AuthHeader: source.AuthHeader, Client: retrying}
 	}, nil
+}
+
+// adoptAll completes the rows that someone's own receiver has inserted.
+func (a *app) adoptAll(ctx context.Context, db *store.Store) error {
+	for _, source := range a.config.Sources {
+		if err := db.Adopt(ctx, source.Name, source.Provider.Webhook.Parse); err != nil {
+			return err
+		}
+	}
+	return nil
 }

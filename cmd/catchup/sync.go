@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync"
 
 	"github.com/robfig/cron/v3"
@@ -15,8 +14,8 @@ import (
 	"github.com/catchup/catchup/store"
 )
 
-// pagingSettings are those of every command that reads a log on its own schedule.
-var pagingSettings = []string{"base-url", "limit", "lookback", "timeout", "request-timeout", "max-retries", "require-db"}
+// syncSettings are those that sync and serve share.
+var syncSettings = append([]string{"base-url", "limit", "lookback", "timeout", "request-timeout", "max-retries", "require-db"}, config.ForwardingSettings()...)
 
 // syncOptions are for one run, so they come from flags alone.
 type syncOptions struct {
@@ -34,30 +33,17 @@ The API key comes from OEX_API_KEY, or from the file that OEX_API_KEY_FILE names
 
 catchup sync --lookback 10m --timeout 4m   once, from a timer
 catchup sync --schedule "@every 5m"        now, and then on a schedule
-catchup sync --from-start --dry-run        after an outage: count what is missing`,
+catchup sync --from-start --dry-run        after an outage: count what is missing
+catchup sync --forward-to http://localhost:3000/hooks/oex --forward-since 2026-08-28`,
 		Flags: append([]cli.Flag{
-			&cli.StringFlag{Name: "schedule", Usage: "run now, and then on this `CRON` schedule", Action: options.setSchedule},
+			valueFlag("schedule", "run now, and then on this `CRON` schedule", &options.schedule, schedule.Parse),
 			&cli.BoolFlag{Name: "from-start", Usage: "read the whole log again", Destination: &options.FromStart},
-			&cli.StringFlag{Name: "after", Usage: "read from the entry with this `ID`", Action: options.setAfter},
+			valueFlag("after", "read what follows the entry with this `ID`", &options.After, asIs),
 			&cli.BoolFlag{Name: "accept-new-log", Usage: "carry on with a log that can't be shown to be the same one", Destination: &options.AcceptNewLog},
 			&cli.BoolFlag{Name: "dry-run", Usage: "count what would happen, and change nothing", Destination: &options.DryRun},
-		}, config.Flags(pagingSettings...)...),
+		}, config.Flags(syncSettings...)...),
 		Action: a.action(func(ctx context.Context) error { return a.runSync(ctx, options) }),
 	}
-}
-
-func (o *syncOptions) setSchedule(_ context.Context, _ *cli.Command, spec string) (err error) {
-	if o.schedule, err = schedule.Parse(spec); err != nil {
-		return usagef("--schedule: %w", err)
-	}
-	return nil
-}
-
-func (o *syncOptions) setAfter(_ context.Context, _ *cli.Command, id string) error {
-	if o.After = strings.TrimSpace(id); o.After == "" {
-		return usagef("--after needs an event ID")
-	}
-	return nil
 }
 
 func (o syncOptions) check(sources int) error {
@@ -84,17 +70,32 @@ func (a *app) runSync(ctx context.Context, options syncOptions) error {
 		return err
 	}
 
+	for _, w := range workers {
+		if w.dispatcher, err = a.dispatcher(w.source); err != nil {
+			return err
+		}
+	}
+	if options.schedule == nil {
+		var cancel context.CancelFunc
+		ctx, cancel = a.withTimeout(ctx, a.config.Timeout)
+		defer cancel()
+	}
+
 	syncAll := func(db *store.Store) error {
 		errs := make([]error, len(workers))
 		var group sync.WaitGroup
 		for i, w := range workers {
-			group.Go(func() {
-				if options.schedule != nil {
-					w.syncOnSchedule(ctx, db, options.schedule)
-				} else {
-					errs[i] = w.syncOnce(ctx, db, options.SyncOptions)
-				}
-			})
+			if w.dispatcher != nil {
+				w.dispatcher.Store = db
+			}
+			if options.schedule == nil {
+				group.Go(func() { errs[i] = w.syncAndForward(ctx, db, options.SyncOptions) })
+				continue
+			}
+			group.Go(func() { w.syncOnSchedule(ctx, db, options.schedule) })
+			if w.dispatcher != nil {
+				group.Go(func() { errs[i] = w.dispatcher.Run(ctx) })
+			}
 		}
 		group.Wait()
 		return several(errs...)

@@ -21,6 +21,8 @@ type worker struct {
 	*app
 	source *config.Source
 	access func() provider.Access
+	// dispatcher is nil unless this is a sync that forwards.
+	dispatcher *reconcile.Dispatcher
 }
 
 // workers returns one for each source that has a log and an API key.
@@ -41,7 +43,12 @@ func (a *app) workers() ([]*worker, error) {
 
 func (w *worker) syncOnSchedule(ctx context.Context, db *store.Store, times cron.Schedule) {
 	schedule.Run(ctx, times,
-		func(ctx context.Context) error { return w.syncOnce(ctx, db, reconcile.SyncOptions{}) },
+		func(ctx context.Context) error {
+			ctx, cancel := w.withTimeout(ctx, w.config.Timeout)
+			defer cancel()
+			result, err := w.sync(ctx, db, reconcile.SyncOptions{})
+			return several(err, w.console.Print(newSyncReport(w.source.Name, result, nil)))
+		},
 		func(err error) {
 			for _, problem := range each(err) {
 				if code := exitCode(problem); code != exitFailed || ctx.Err() == nil { // being stopped is no failure
@@ -51,13 +58,44 @@ func (w *worker) syncOnSchedule(ctx context.Context, db *store.Store, times cron
 		})
 }
 
-// syncOnce runs once, and prints the result.
-func (w *worker) syncOnce(ctx context.Context, db *store.Store, options reconcile.SyncOptions) error {
-	if timeout := w.config.Timeout; timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("out of time (--timeout %v); progress is saved", timeout))
-		defer cancel()
+// withTimeout ends a context after some or all of --timeout, if that is set.
+func (a *app) withTimeout(ctx context.Context, after time.Duration) (context.Context, context.CancelFunc) {
+	if a.config.Timeout == 0 {
+		return context.WithCancel(ctx)
 	}
+	return context.WithTimeoutCause(ctx, after, fmt.Errorf("out of time (--timeout %v); progress is saved", a.config.Timeout))
+}
+
+// syncAndForward is a one-off run: it pages, sends what is due even if paging failed, and prints the result.
+func (w *worker) syncAndForward(ctx context.Context, db *store.Store, options reconcile.SyncOptions) error {
+	paging := ctx
+	if w.dispatcher != nil {
+		// A provider that hangs must leave the application some of the time.
+		var cancel context.CancelFunc
+		paging, cancel = w.withTimeout(ctx, w.config.Timeout-w.config.Timeout/5)
+		defer cancel()
+		options.Forwarding = &w.dispatcher.Filter
+	}
+	result, syncErr := w.sync(paging, db, options)
+
+	var forwarded *forwardReport
+	var forwardErr error
+	switch {
+	case w.dispatcher == nil:
+	case result.Skipped || ctx.Err() != nil:
+		forwarded = &forwardReport{Skipped: true}
+	case options.DryRun:
+		backlog, err := db.Backlog(ctx, w.source.Name, w.dispatcher.Filter)
+		forwarded = &forwardReport{Sent: backlog.Untried + backlog.DueRetries + result.WouldOwe, Waiting: backlog.Retries - backlog.DueRetries}
+		forwardErr = w.explain(err)
+	default:
+		drained, err := w.dispatcher.Drain(ctx)
+		forwarded, forwardErr = newForwardReport(drained), several(w.explain(err), unaccepted(w.source.Name, drained))
+	}
+	return several(syncErr, forwardErr, w.console.Print(newSyncReport(w.source.Name, result, forwarded)))
+}
+
+func (w *worker) sync(ctx context.Context, db *store.Store, options reconcile.SyncOptions) (reconcile.Result, error) {
 	progress := w.console.Progress(w.source.Name)
 	reconciler := reconcile.Reconciler{
 		Source:   w.source.Name,
@@ -69,7 +107,7 @@ func (w *worker) syncOnce(ctx context.Context, db *store.Store, options reconcil
 		Logger:   w.console.Log,
 	}
 	result, err := reconciler.Sync(ctx, options)
-	return several(w.explain(err), w.findings(result), w.console.Print(newSyncReport(w.source.Name, result)))
+	return result, several(w.explain(err), w.findings(result))
 }
 
 // explain adds the source's name to an error, and what to do next.
@@ -108,32 +146,3 @@ func timeOr(t time.Time, otherwise string) string {
 	}
 	return t.UTC().Format(time.RFC3339)
 }
-
-type syncReport struct {
-	Source      string  `json:"source"`
-	Fetched     int     `json:"fetched"`
-	Stored      int     `json:"stored"`
-	Duplicates  int     `json:"duplicates"`
-	Quarantined int     `json:"quarantined"`
-	Pages       int     `json:"pages"`
-	Cursor      *string `json:"cursor"`
-	CaughtUp    bool    `json:"caught_up"`
-	Skipped     bool    `json:"skipped"`
-	PossibleGap bool    `json:"possible_gap"`
-	DryRun      bool    `json:"dry_run"`
-
-	summary string
-}
-
-func newSyncReport(source string, r reconcile.Result) syncReport {
-	report := syncReport{
-		Source: source, Fetched: r.Fetched, Stored: r.Stored, Duplicates: r.Duplicates, Quarantined: r.Quarantined, Pages: r.Pages,
-		CaughtUp: r.CaughtUp, Skipped: r.Skipped, PossibleGap: r.Gap != nil, DryRun: r.DryRun, summary: r.String(),
-	}
-	if r.Cursor != "" {
-		report.Cursor = &r.Cursor
-	}
-	return report
-}
-
-func (r syncReport) Lines() []string { return []string{r.Source + ": " + r.summary} }

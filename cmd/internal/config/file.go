@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/BurntSushi/toml"
 )
@@ -15,7 +17,7 @@ import (
 var (
 	sourceName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
 	// sourceKeys are those of a source's table that are no flags.
-	sourceKeys = []string{"provider", "api-key-env", "api-key-file", "webhook-secret-env", "webhook-secret-file"}
+	sourceKeys = []string{"provider", "api-key-env", "api-key-file", "webhook-secret-env", "webhook-secret-file", "forward-secret-env", "forward-secret-file"}
 )
 
 // A file is the TOML file's top level, and its [sources.NAME] tables.
@@ -113,6 +115,10 @@ func (s *scalars) UnmarshalTOML(data any) error {
 	switch data := data.(type) {
 	case string, int64, float64, bool:
 		*s = append(*s, fmt.Sprint(data))
+	case time.Time:
+		// The library marks a date or time that has no offset by the name of its location.
+		layout := map[string]string{"date-local": time.DateOnly, "datetime-local": time.DateTime}[data.Location().String()]
+		*s = append(*s, data.Format(cmp.Or(layout, time.RFC3339Nano)))
 	case []any:
 		for _, element := range data {
 			if err := s.UnmarshalTOML(element); err != nil {

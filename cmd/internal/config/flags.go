@@ -24,6 +24,9 @@ func (s setting) flag() cli.Flag {
 	if !strings.Contains(s.usage, "`") {
 		return &cli.BoolFlag{Name: s.name, Usage: s.usage, Sources: sources, HideDefault: true}
 	}
+	if strings.HasSuffix(s.usage, "may be repeated") {
+		return &cli.StringSliceFlag{Name: s.name, Usage: s.usage, Sources: sources}
+	}
 	return &cli.StringFlag{Name: s.name, Usage: s.usage, Sources: sources, DefaultText: s.fallback}
 }
 
@@ -62,6 +65,8 @@ func commandLine(cmd *cli.Command) (taken map[string]bool, given layer) {
 			switch got := flag.Get().(type) {
 			case string:
 				v.text = strings.TrimSpace(got)
+			case []string:
+				v.text = strings.Join(got, ",")
 			case bool:
 				v.text = strconv.FormatBool(got)
 			}

@@ -29,7 +29,7 @@ func Load(cmd *cli.Command) (*Config, error) {
 		return nil, err
 	}
 
-	declared := file.sources
+	declared, chosen := file.sources, c.Only != "" || len(file.sources) > 0
 	if len(declared) == 0 {
 		for _, p := range provider.All {
 			declared[p.Name] = layer{}
@@ -46,6 +46,7 @@ func Load(cmd *cli.Command) (*Config, error) {
 		if err := apply(source.settings(), taken, c.layersFor(source, given, declared[name], file.shared)...); err != nil {
 			return nil, err
 		}
+		source.Chosen = chosen
 		c.Sources = append(c.Sources, source)
 	}
 	return c, nil
@@ -112,5 +113,6 @@ func newSource(name string, own layer) (*Source, error) {
 	s.APIKey = secretOf(name, own, "api-key", usual.KeyVariable)
 	s.WebhookSecret = secretOf(name, own, "webhook-secret", usual.SecretVariable)
 	s.WebhookSecret.isToken = s.Provider.UsesToken
+	s.Forwarding.Secret = secretOf(name, own, "forward-secret", "CATCHUP_FORWARD_SECRET")
 	return s, nil
 }

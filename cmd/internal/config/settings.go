@@ -45,6 +45,10 @@ type Source struct {
 	Lookback       time.Duration
 	RequestTimeout time.Duration
 	MaxRetries     int
+
+	Forwarding Forwarding
+	// Chosen means that the user named the source, in the file or with --source.
+	Chosen bool
 }
 
 // A setting is a flag, a variable and a key of the file, under one name.
@@ -61,7 +65,7 @@ func (c *Config) settings() []setting {
 		{"db", "catchup.db", "the SQLite database `FILE`", bind(&c.DB, databasePath)},
 		{"source", "", "work on this `SOURCE` alone", bind(&c.Only, lowerCase)},
 		{"json", "", "print results as JSON, one object a line", bind(&c.JSON, onOrOff)},
-		{"log-format", "text", "write logs in this `FORMAT`: text or json", bind(&c.LogFormat, oneOf("text", "json"))},
+		{"log-format", "text", "write logs in this `FORMAT`: text or json", bind(&c.LogFormat, OneOf("text", "json"))},
 		{"require-db", "", "refuse to start without a database, which catches a lost volume", bind(&c.RequireDB, onOrOff)},
 		{"timeout", "", "end a run after this `DURATION`, keeping its progress (default: none)", bind(&c.Timeout, Duration)},
 		{"listen", ":8080", "take webhooks at this `ADDRESS`", bind(&c.Listen, address)},
@@ -74,14 +78,14 @@ func (c *Config) settings() []setting {
 }
 
 func (s *Source) settings() []setting {
-	return []setting{
+	return append([]setting{
 		{"base-url", "", "the `URL` of the provider's API (default: the vendor's)", bind(&s.BaseURL, baseURL)},
 		{"auth-header", "Authorization: Bearer", "the `HEADER` line up to the API key, such as X-Api-Key", bind(&s.AuthHeader, headerStart)},
 		{"limit", "", "ask for `N` entries a page (default: the provider's maximum)", bind(&s.Limit, s.pageLimit)},
 		{"lookback", "", "start this `DURATION` before the cursor, for events that became visible late (default: off)", bind(&s.Lookback, Duration)},
 		{"request-timeout", "30s", "give up on a request after this `DURATION`", bind(&s.RequestTimeout, positiveDuration)},
 		{"max-retries", "5", "repeat a failed request up to `N` times", bind(&s.MaxRetries, between(0, 1000))},
-	}
+	}, s.Forwarding.settings()...)
 }
 
 func (s *Source) pageLimit(value string) (int, error) {

@@ -18,6 +18,16 @@ func text(value string) (string, error) { return value, nil }
 
 func lowerCase(value string) (string, error) { return strings.ToLower(value), nil }
 
+// List reads values with commas between.
+func List(value string) (items []string, _ error) {
+	for item := range strings.SplitSeq(value, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items, nil
+}
+
 func databasePath(value string) (string, error) {
 	if value == "" || value == ":memory:" || strings.Contains(value, "://") {
 		return "", errors.New("it must be the path of a file")
@@ -33,7 +43,8 @@ func onOrOff(value string) (bool, error) {
 	return on, nil
 }
 
-func oneOf(choices ...string) func(string) (string, error) {
+// OneOf returns a reader of one of the choices, in any letter case.
+func OneOf(choices ...string) func(string) (string, error) {
 	return func(value string) (string, error) {
 		if value = strings.ToLower(value); !slices.Contains(choices, value) {
 			return "", fmt.Errorf("it must be %s", strings.Join(choices, " or "))

@@ -9,6 +9,7 @@ import (
 	"github.com/catchup/catchup/client/monito"
 	"github.com/catchup/catchup/client/renable"
 	"github.com/catchup/catchup/client/watcher"
+	"github.com/catchup/catchup/cmd/internal/forward"
 	"github.com/catchup/catchup/reconcile"
 )
 
@@ -28,7 +29,7 @@ type Provider struct {
 	// KeyVariable and SecretVariable are where a source named after the provider
 	// finds its API key and its webhook secrets.
 	KeyVariable, SecretVariable string
-	Webhook                     reconcile.Webhook
+	Webhook                     Webhook
 	// UsesToken means that the secret is one the user makes up, and may come in the URL's path.
 	UsesToken bool
 
@@ -36,6 +37,12 @@ type Provider struct {
 	NewLog       func(Access) reconcile.Log
 	NewRegistrar func(Access) Registrar
 	NewReplayer  func(Access) Replayer
+}
+
+// A Webhook is a provider's form of webhook, for receiving and for forwarding.
+type Webhook interface {
+	reconcile.Webhook
+	forward.Signer
 }
 
 // Access is what it takes to call a provider's API.

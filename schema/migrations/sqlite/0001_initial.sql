@@ -24,6 +24,7 @@ CREATE TABLE events (
     missed      INTEGER NOT NULL DEFAULT 0,  -- 1 while no webhook has brought it
     log_status  TEXT,                        -- NULL until the log has shown it
     adopted     INTEGER NOT NULL DEFAULT 0,  -- 1 once subject and time are filled in, and it is tallied
+    -- owed (never tried), wait (in retries), done or dead: one length, so that a change doesn't move the row.
     handoff     TEXT NOT NULL DEFAULT 'owed',
     UNIQUE (source, id)
 ) STRICT;
@@ -32,6 +33,7 @@ CREATE INDEX events_by_subject ON events (subject) WHERE subject IS NOT NULL;
 CREATE INDEX events_by_type ON events (type);
 CREATE INDEX events_by_time ON events (sort_time);
 CREATE INDEX events_owed ON events (source, sort_time) WHERE handoff = 'owed';
+CREATE INDEX events_dead ON events (source) WHERE handoff = 'dead';
 CREATE INDEX events_to_adopt ON events (source) WHERE adopted = 0;
 
 -- Events by the hour of their time, because counting a large table is slow.
@@ -44,13 +46,45 @@ CREATE TABLE tallies (
     PRIMARY KEY (source, hour)
 ) STRICT, WITHOUT ROWID;
 
+-- Events that wait for another attempt at the hand-off.
+CREATE TABLE retries (
+    seq      INTEGER PRIMARY KEY,
+    source   TEXT NOT NULL,
+    due      INTEGER NOT NULL,  -- Unix microseconds
+    failures INTEGER NOT NULL,  -- since it last became owed
+    replayed INTEGER NOT NULL   -- 1 if a person asked for it, which no filter overrules
+) STRICT;
+
+CREATE INDEX retries_by_due ON retries (source, due);
+
+CREATE TABLE attempts (
+    seq      INTEGER NOT NULL,
+    number   INTEGER NOT NULL,
+    ended_at TEXT NOT NULL,
+    accepted INTEGER NOT NULL,
+    status   INTEGER,  -- of a refusal over HTTP
+    detail   TEXT,     -- the error, or an excerpt of the refusal
+    PRIMARY KEY (seq, number)
+) STRICT, WITHOUT ROWID;
+
+-- The target and filters of each source's latest forwarder, which define its backlog.
+CREATE TABLE forwarders (
+    source         TEXT PRIMARY KEY,
+    target         TEXT NOT NULL,
+    since          TEXT,           -- NULL for all of history
+    types          TEXT NOT NULL,  -- a JSON array of globs, empty for every type
+    skip_delivered INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
 -- catchup deletes no event, but a person may.
-CREATE TRIGGER untally AFTER DELETE ON events WHEN old.adopted = 1 BEGIN
+CREATE TRIGGER event_deleted AFTER DELETE ON events BEGIN
     UPDATE tallies
     SET from_webhook = from_webhook - (old.origin <> 'log'),
         from_log = from_log - (old.origin = 'log'),
         missed = missed - old.missed
-    WHERE source = old.source AND hour = old.sort_time / 3600000000;
+    WHERE old.adopted = 1 AND source = old.source AND hour = old.sort_time / 3600000000;
+    DELETE FROM retries WHERE seq = old.seq;
+    DELETE FROM attempts WHERE seq = old.seq;
 END;
 
 -- Public up to event_id.

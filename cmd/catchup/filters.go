@@ -1,0 +1,47 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/catchup/catchup/cmd/internal/config"
+	"github.com/catchup/catchup/store"
+)
+
+// filterFlags pick stored events. They are for one run, so they come from flags alone.
+func filterFlags(q *store.Query) []cli.Flag {
+	return []cli.Flag{
+		valueFlag("subject", "only events about this `SUBJECT`, such as a user's ID", &q.Subject, asIs),
+		&cli.StringSliceFlag{Name: "type", Usage: "only the types that match a `GLOB`; may be repeated",
+			Action: func(_ context.Context, _ *cli.Command, globs []string) error {
+				if q.Types, _ = config.List(strings.Join(globs, ",")); len(q.Types) == 0 {
+					return usagef("--type: it is empty")
+				}
+				return nil
+			}},
+		valueFlag("origin", "only events that came first by this `PATH`: webhook or log", &q.Origin, config.OneOf("webhook", "log")),
+		valueFlag("since", "only events from this `TIME` on: RFC 3339, a date, or an age such as 7d", &q.Since, config.Time),
+		valueFlag("until", "only events before this `TIME`", &q.Until, config.Time),
+		&cli.BoolFlag{Name: "latest", Usage: "only the newest match of each subject, test messages aside", Destination: &q.Latest},
+	}
+}
+
+func asIs(value string) (string, error) { return value, nil }
+
+// valueFlag is a flag that must not be blank: an unset shell variable would otherwise lift a restriction.
+func valueFlag[T any](name, usage string, into *T, parse func(string) (T, error)) cli.Flag {
+	return &cli.StringFlag{Name: name, Usage: usage, Action: func(_ context.Context, _ *cli.Command, value string) (err error) {
+		if value = strings.TrimSpace(value); value == "" {
+			err = errors.New("it is empty")
+		} else {
+			*into, err = parse(value)
+		}
+		if err != nil {
+			return usagef("--%s: %w", name, err)
+		}
+		return nil
+	}}
+}

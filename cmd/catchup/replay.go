@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"reflect"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/catchup/catchup/store"
+)
+
+type replayOptions struct {
+	query  store.Query
+	dryRun bool
+}
+
+func (a *app) replayCommand() *cli.Command {
+	var options replayOptions
+	return &cli.Command{
+		Name:      "replay",
+		Usage:     "make stored events owed to the application again",
+		ArgsUsage: "[ID...]",
+		Description: `A running serve sends them within a second, or else the next sync with --forward-to does,
+whatever the forwarding filters say.
+
+catchup replay --dead
+catchup replay --subject usr_maya --since 7d --dry-run`,
+		Flags: append([]cli.Flag{
+			&cli.BoolFlag{Name: "dead", Usage: "only events that the hand-off gave up on", Destination: &options.query.Dead},
+			&cli.BoolFlag{Name: "dry-run", Usage: "count them, and change nothing", Destination: &options.dryRun},
+		}, filterFlags(&options.query)...),
+		Action: a.action(func(ctx context.Context) error { return a.runReplay(ctx, options) }),
+	}
+}
+
+func (a *app) runReplay(ctx context.Context, options replayOptions) error {
+	query := options.query
+	for _, id := range a.args {
+		query.IDs = append(query.IDs, strings.TrimSpace(id))
+	}
+	if reflect.ValueOf(query).IsZero() {
+		return usagef("say what to replay: IDs, --dead, or a filter such as --since; see catchup replay --help")
+	}
+	query.Source = a.config.Only
+
+	return a.withStore(ctx, true, func(db *store.Store) error {
+		if err := a.adoptAll(ctx, db); err != nil {
+			return err
+		}
+		results, unmatched, err := db.Replay(ctx, query, options.dryRun)
+		if err != nil {
+			return err
+		}
+		if len(results) == 0 {
+			results = []store.Replayed{{Source: query.Source}}
+		}
+		for _, result := range results {
+			forwarder, err := db.Forwarder(ctx, result.Source)
+			if err != nil {
+				return err
+			}
+			if err := a.console.Print(replayReport{result.Source, result.Owed, result.Gone, options.dryRun, forwarder != nil}); err != nil {
+				return err
+			}
+		}
+		if len(unmatched) > 0 {
+			return usagef("no stored event matches these IDs: %s", strings.Join(unmatched, ", "))
+		}
+		return nil
+	})
+}
+
+type replayReport struct {
+	Source   string `json:"source"`
+	Replayed int    `json:"replayed"`
+	// Skipped counts the events whose payload was pruned or erased.
+	Skipped int  `json:"skipped"`
+	DryRun  bool `json:"dry_run"`
+
+	hasForwarder bool
+}
+
+func (r replayReport) Lines() []string {
+	if r.Replayed+r.Skipped == 0 {
+		return []string{"no event matches, so there is nothing to replay"}
+	}
+	line := r.Source + ": " + count(r.Replayed, "event") + " owed again"
+	if r.DryRun {
+		line = r.Source + ": would make " + count(r.Replayed, "event") + " owed again"
+	}
+	if r.Skipped > 0 {
+		line += ", skipping " + count(r.Skipped, "event") + " with a pruned or erased payload"
+	}
+	if !r.hasForwarder && r.Replayed > 0 {
+		line += "; nothing is sent until sync or serve runs with --forward-to"
+	}
+	return []string{line}
+}

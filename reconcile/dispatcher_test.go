@@ -1,0 +1,212 @@
+package reconcile_test
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/catchup/catchup/reconcile"
+	"github.com/catchup/catchup/store"
+)
+
+func TestEachEventIsSentOnceOldestFirstWhateverOrderItArrivedIn(t *testing.T) {
+	inBubble(t, func(t *testing.T, h *handoff) {
+		h.dispatcher.Concurrency = 1
+		h.put(entries(10, 20, 3)...)
+		h.put(entries(0, 10, 3)...)
+		assert.Equal(t, reconcile.DrainResult{Accepted: 20}, h.drain())
+		assert.Equal(t, reconcile.DrainResult{}, h.drain())
+
+		calls, accepted := h.seen()
+		assert.Equal(t, names(0, 20), accepted)
+		assert.Equal(t, reconcile.Delivery{Event: entries(0, 1, 3)[0].Event, Source: "watcher", Attempt: 1}, calls[0].Delivery)
+	})
+}
+
+func TestSubjectsGoInParallelAndEachOneAtATime(t *testing.T) {
+	for subjects, want := range map[int]time.Duration{1: 48 * time.Second, 4: 12 * time.Second, 16: 6 * time.Second, 0: 6 * time.Second} {
+		inBubble(t, func(t *testing.T, h *handoff) {
+			all := entries(0, 48, max(subjects, 1))
+			for i := 0; subjects == 0 && i < len(all); i++ {
+				all[i].Subject = "" // events about nobody wait for no other
+			}
+			h.put(all...)
+			var busy sync.Map
+			h.answerWith(func(_ context.Context, d reconcile.Delivery) error {
+				previous, _ := busy.Swap(d.Subject, time.Now())
+				assert.True(t, d.Subject == "" || previous != time.Now(), "two at once for %s", d.Subject)
+				time.Sleep(time.Second)
+				return nil
+			})
+			began := time.Now()
+			h.drain()
+			assert.Equal(t, want, time.Since(began), "%d subjects", subjects)
+		})
+	}
+}
+
+func TestABacklogLargerThanTheWindowKeepsItsOrder(t *testing.T) {
+	inBubble(t, func(t *testing.T, h *handoff) {
+		all := entries(0, 60, 1)
+		for i := range all {
+			all[i].Payload, all[i].CreatedAt = make([]byte, 400_000), epoch
+		}
+		h.put(all...)
+		h.drain()
+		_, _, err := h.Store.Replay(t.Context(), store.Query{Source: "watcher"}, false)
+		require.NoError(t, err)
+		h.drain()
+		assert.Equal(t, slices.Repeat(names(0, 60), 2), h.acceptedIDs())
+	})
+}
+
+func TestABackfillGoesAheadOfNewerEventsThatAreStillWaiting(t *testing.T) {
+	inBubble(t, func(t *testing.T, h *handoff) {
+		h.answerWith(func(context.Context, reconcile.Delivery) error { time.Sleep(time.Second); return nil })
+		h.put(entries(3, 6, 1)...)
+		h.keepRunning()
+		pass(time.Second / 2)
+		h.put(entries(0, 3, 1)...)
+		pass(time.Minute)
+		assert.Equal(t, []string{"e3", "e0", "e1", "e2", "e4", "e5"}, h.acceptedIDs())
+	})
+}
+
+func TestTheRateIsKept(t *testing.T) {
+	inBubble(t, func(t *testing.T, h *handoff) {
+		h.dispatcher.Rate = 4
+		h.put(entries(0, 21, 21)...)
+		began := time.Now()
+		h.drain()
+		assert.Equal(t, 5*time.Second, time.Since(began))
+	})
+}
+
+func TestFiltersSelectAndWideningThemSendsTheRest(t *testing.T) {
+	inBubble(t, func(t *testing.T, h *handoff) {
+		var log bytes.Buffer
+		h.dispatcher.Logger, h.dispatcher.Concurrency = slog.New(slog.NewTextHandler(&log, nil)), 1
+		all := entries(0, 8, 8)
+		all[2].Type, all[3].Type, all[4].Test = "a.b.c[1]", "A.b", true
+		all[5].Status, all[6].Status, all[7].Status = "delivered", "delivered", "pending"
+		h.put(all...)
+		_, err := h.Store.Receive(t.Context(), "watcher", all[6].Event)
+		require.NoError(t, err)
+
+		h.dispatcher.AllHistory = false
+		h.dispatcher.Filter = store.Filter{Since: all[1].CreatedAt, Types: []string{"a*[1]", "a.?"}, SkipDelivered: true}
+		assert.Equal(t, reconcile.DrainResult{Accepted: 4}, h.drain())
+		assert.Equal(t, []string{"e1", "e2", "e6", "e7"}, h.acceptedIDs())
+		slices.Reverse(h.dispatcher.Filter.Types)
+		h.drain()
+		assert.Empty(t, log.String())
+
+		h.dispatcher.AllHistory, h.dispatcher.Filter = true, store.Filter{}
+		h.drain()
+		assert.Equal(t, []string{"e0", "e3", "e5"}, h.acceptedIDs()[4:])
+		assert.Contains(t, log.String(), `was="to a Go handler since 2026-08-28T10:00:01Z, types a*[1] a.?, skipping the delivered" now="to a Go handler"`)
+	})
+}
+
+func TestARunningDispatcherNoticesWhatBecomesOwed(t *testing.T) {
+	inBubble(t, func(t *testing.T, h *handoff) {
+		h.dispatcher.AllHistory, h.dispatcher.Filter = false, store.Filter{Since: epoch.Add(time.Second), SkipDelivered: true}
+		skipped := entries(5, 6, 1)[0]
+		skipped.Status = "delivered"
+		h.put(skipped)
+		h.keepRunning()
+		pass(time.Minute)
+
+		h.receiveElsewhere(history(0, 2)...)
+		pass(time.Second)
+		assert.Equal(t, []string{id(1)}, h.acceptedIDs(), "by the time in the payload")
+
+		_, err := h.Store.Receive(t.Context(), "watcher", skipped.Event)
+		require.NoError(t, err)
+		pass(2 * time.Second)
+		assert.Equal(t, []string{id(1), "e5"}, h.acceptedIDs())
+
+		_, _, err = h.Store.Replay(t.Context(), store.Query{IDs: []string{id(0)}}, false)
+		require.NoError(t, err)
+		pass(time.Second)
+		assert.Equal(t, []string{id(1), "e5", id(0)}, h.acceptedIDs(), "a replay overrules the filter")
+	})
+}
+
+func TestASecondDispatcherStandsByAndTakesOverAtOnce(t *testing.T) {
+	inBubble(t, func(t *testing.T, h *handoff) {
+		stopFirst := h.keepRunning()
+		pass(time.Second)
+		h.keepRunning()
+		assert.True(t, h.drain().Skipped)
+		h.put(entries(0, 50, 50)...)
+		pass(time.Second)
+		stopFirst()
+		h.put(entries(50, 60, 50)...)
+		pass(time.Second)
+		assert.ElementsMatch(t, names(0, 60), h.acceptedIDs())
+	})
+}
+
+func TestAStopLetsQuickAttemptsEndAndDoesNotCountTheOthers(t *testing.T) {
+	inBubble(t, func(t *testing.T, h *handoff) {
+		h.dispatcher.Concurrency = 2
+		h.put(entries(0, 3, 3)...)
+		h.answerWith(func(ctx context.Context, d reconcile.Delivery) error {
+			if d.ID == "e1" {
+				<-ctx.Done()
+			}
+			time.Sleep(2 * time.Second)
+			return ctx.Err()
+		})
+		stop := h.keepRunning()
+		pass(time.Second)
+		stop()
+		assert.Equal(t, []string{"done", "owed", "owed"}, h.column(`SELECT handoff FROM events ORDER BY seq`))
+	})
+}
+
+func TestSendingPausesWhileOutcomesCannotBeSaved(t *testing.T) {
+	inBubble(t, func(t *testing.T, h *handoff) {
+		h.put(entries(0, 500, 50)...)
+		h.column(`CREATE TRIGGER full BEFORE INSERT ON attempts BEGIN SELECT raise(ABORT, 'full'); END`)
+		h.keepRunning()
+		pass(time.Minute)
+		assert.InDelta(t, 128+4, len(h.acceptedIDs()), 4)
+
+		h.column(`DROP TRIGGER full`)
+		pass(time.Minute)
+		assert.ElementsMatch(t, names(0, 500), h.acceptedIDs())
+	})
+}
+
+func TestADispatcherRefusesToSendHistoryByAccident(t *testing.T) {
+	inBubble(t, func(t *testing.T, h *handoff) {
+		h.dispatcher.AllHistory = false
+		_, err := h.dispatcher.Drain(t.Context())
+		require.ErrorContains(t, err, "AllHistory")
+		require.ErrorContains(t, h.dispatcher.Run(t.Context()), "AllHistory")
+	})
+}
+
+func TestByTypeRoutesAndLeavesWhatHasNoRouteDead(t *testing.T) {
+	var routed []string
+	note := func(route string) reconcile.HandlerFunc {
+		return func(context.Context, reconcile.Delivery) error { routed = append(routed, route); return nil }
+	}
+	routes, d := reconcile.ByType{"a.b": note("exact")}, reconcile.Delivery{Event: entries(0, 1, 1)[0].Event}
+	require.NoError(t, routes.Handle(t.Context(), d))
+	d.Type = "a.c"
+	require.ErrorIs(t, routes.Handle(t.Context(), d), reconcile.ErrDoNotRetry)
+	routes["*"] = note("other")
+	require.NoError(t, routes.Handle(t.Context(), d))
+	assert.Equal(t, "exact other", strings.Join(routed, " "))
+}

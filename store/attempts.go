@@ -1,0 +1,75 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+)
+
+// An Attempt is one try at handing an event to the application.
+type Attempt struct {
+	Seq int64
+	// Number counts the event's attempts from 1.
+	Number   int
+	EndedAt  time.Time
+	Accepted bool
+
+	// The rest is for one that failed.
+
+	// Status is the application's HTTP status, or 0, and Detail the error or an excerpt of the answer.
+	Status int
+	Detail string
+	// Failures counts them since the event last became owed, this one included.
+	Failures int
+	// RetryAt is when the next attempt is due. Zero means never: the event is dead.
+	RetryAt time.Time
+}
+
+// RecordAttempts saves attempts at source's events, and what follows from them, in one transaction.
+func (s *Store) RecordAttempts(ctx context.Context, source string, attempts []Attempt) error {
+	return s.write(ctx, func(t *tx) error {
+		var accepted, dead, waiting []int64
+		for _, a := range attempts {
+			if err := t.recordAttempt(source, a); err != nil {
+				return err
+			}
+			switch {
+			case a.Accepted:
+				accepted = append(accepted, a.Seq)
+			case a.RetryAt.IsZero():
+				dead = append(dead, a.Seq)
+			default:
+				waiting = append(waiting, a.Seq)
+			}
+		}
+		for state, seqs := range map[string][]int64{"done": accepted, "dead": dead, "wait": waiting} {
+			if err := t.setHandoff(state, seqs); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (t *tx) recordAttempt(source string, a Attempt) error {
+	_, err := t.exec(`INSERT INTO attempts (seq, number, ended_at, accepted, status, detail) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
+		a.Seq, a.Number, stamp(a.EndedAt), a.Accepted, sql.NullInt64{Int64: int64(a.Status), Valid: a.Status != 0}, orNull(a.Detail))
+	if err != nil || a.RetryAt.IsZero() {
+		return err
+	}
+	_, err = t.exec(`INSERT INTO retries (seq, source, due, failures, replayed) VALUES ($1, $2, $3, $4, 0)
+		ON CONFLICT (seq) DO UPDATE SET due = $3, failures = $4`, a.Seq, source, a.RetryAt.UnixMicro(), a.Failures)
+	return err
+}
+
+func (t *tx) setHandoff(state string, seqs []int64) error {
+	if len(seqs) == 0 {
+		return nil
+	}
+	list := jsonArray(seqs)
+	_, err := t.exec(`UPDATE OR FAIL events SET handoff = $1 WHERE seq IN (SELECT value FROM json_each($2))`, state, list)
+	if err == nil && state != "wait" {
+		_, err = t.exec(`DELETE FROM retries WHERE seq IN (SELECT value FROM json_each($1))`, list)
+	}
+	return err
+}
