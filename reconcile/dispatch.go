@@ -15,7 +15,9 @@ const (
 	pollEvery = 200 * time.Millisecond
 	// maxUnrecorded is how many attempts may have ended but not be on disk yet. They
 	// are still in flight as far as a crash is concerned, so that many more may repeat.
-	maxUnrecorded = 128
+	maxUnrecorded = 256
+	// recordEvery spaces the commits of a fast dispatch, whose flushes would cost as much as its requests.
+	recordEvery = 2 * time.Millisecond
 	// probesOfADrain is how often a drain probes an application that is down, before it gives up.
 	probesOfADrain = 3
 )
@@ -70,7 +72,10 @@ func (d *Dispatcher) dispatch(ctx context.Context, once bool) (DrainResult, erro
 	}
 	helpers.Go(func() {
 		for attempts := range p.toRecord {
-			p.recorded <- p.record(saving, attempts)
+			began := time.Now()
+			err := p.record(saving, attempts)
+			time.Sleep(recordEvery - time.Since(began))
+			p.recorded <- err
 		}
 	})
 	defer helpers.Wait()

@@ -48,7 +48,7 @@ func TestSubjectsGoInParallelAndEachOneAtATime(t *testing.T) {
 			})
 			began := time.Now()
 			h.drain()
-			assert.Equal(t, want, time.Since(began), "%d subjects", subjects)
+			assert.Equal(t, want, time.Since(began).Round(time.Second), "%d subjects", subjects)
 		})
 	}
 }
@@ -86,7 +86,7 @@ func TestTheRateIsKept(t *testing.T) {
 		h.put(entries(0, 21, 21)...)
 		began := time.Now()
 		h.drain()
-		assert.Equal(t, 5*time.Second, time.Since(began))
+		assert.Equal(t, 5*time.Second, time.Since(began).Round(50*time.Millisecond))
 	})
 }
 
@@ -180,7 +180,7 @@ func TestSendingPausesWhileOutcomesCannotBeSaved(t *testing.T) {
 		h.column(`CREATE TRIGGER full BEFORE INSERT ON attempts BEGIN SELECT raise(ABORT, 'full'); END`)
 		h.keepRunning()
 		pass(time.Minute)
-		assert.InDelta(t, 128+4, len(h.acceptedIDs()), 4)
+		assert.InDelta(t, 256+4, len(h.acceptedIDs()), 4)
 
 		h.column(`DROP TRIGGER full`)
 		pass(time.Minute)

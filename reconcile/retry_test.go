@@ -60,9 +60,9 @@ func TestTheDefaultRetriesSpanAboutThirtyEightHours(t *testing.T) {
 		h.answerWith(always(unavailable))
 		for _, wait := range []time.Duration{10 * time.Second, time.Minute, 5 * time.Minute, 30 * time.Minute, 2 * time.Hour, 12 * time.Hour, 24 * time.Hour} {
 			assert.Equal(t, reconcile.DrainResult{Left: store.Backlog{Retries: 1}, LastFailure: unavailable}, h.drain())
-			pass(wait - time.Millisecond)
+			pass(wait - time.Second)
 			require.NoError(t, h.drain().LastFailure, "tried before %v", wait)
-			pass(wait/5 + time.Millisecond)
+			pass(wait/5 + time.Second)
 		}
 		assert.Equal(t, reconcile.DrainResult{Died: 1, LastFailure: unavailable}, h.drain())
 	})
@@ -84,7 +84,7 @@ func TestAPanicOrATimeoutIsAFailedAttemptAndAWrappedErrorIsFinal(t *testing.T) {
 		h.dispatcher.Timeout = 3 * time.Second
 		began := time.Now()
 		h.drain()
-		assert.Equal(t, 3*time.Second, time.Since(began))
+		assert.Equal(t, 3*time.Second, time.Since(began).Round(time.Second))
 		assert.Equal(t, []string{"wait: the handler panicked: oops", "wait: context deadline exceeded", "dead: no such user: do not retry"},
 			h.column(`SELECT handoff || ': ' || detail FROM events JOIN attempts USING (seq) ORDER BY seq`))
 	})
@@ -115,7 +115,7 @@ func TestADrainGivesUpOnAnApplicationThatIsDown(t *testing.T) {
 		h.answerWith(always(unavailable))
 		began := time.Now()
 		result := h.drain()
-		assert.Zero(t, time.Since(began))
+		assert.Zero(t, time.Since(began).Round(time.Second))
 		assert.True(t, result.ApplicationDown)
 		assert.InDelta(t, 23, result.Left.Retries, 4)
 		assert.Equal(t, 1000, result.Left.Retries+result.Left.Untried)

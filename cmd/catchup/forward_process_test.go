@@ -52,7 +52,7 @@ func TestAfterAKillOnlyWhatWasInFlightRepeats(t *testing.T) {
 	application.Answer(nil)
 	s.run(0, "sync")
 	assert.Equal(t, 2000, distinct(application.Accepted()))
-	assert.LessOrEqual(t, len(application.Accepted()), 2000+kills*(128+8))
+	assert.LessOrEqual(t, len(application.Accepted()), 2000+kills*(256+8))
 }
 
 func TestTwoServesSendEachEventOnceWhicheverProcessStoredIt(t *testing.T) {
