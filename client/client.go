@@ -19,7 +19,8 @@ import (
 const maxBody = 64 << 20
 
 // A Client makes requests to a provider. It follows no redirect, because the
-// API key would go along. The zero Client is ready for use.
+// API key would go along. After a 429, all of its requests slow down together.
+// The zero Client is ready for use, and so is a nil one.
 type Client struct {
 	// MaxRetries is how often a request is repeated after a passing failure.
 	// Zero means 5, and a negative number means never.
@@ -33,7 +34,11 @@ type Client struct {
 	Transport http.RoundTripper
 	// Logger is told of each retry. Nil means [slog.Default].
 	Logger *slog.Logger
+
+	throttle throttle
 }
+
+var defaultClient Client
 
 // Get requests url and passes the body of a 200 answer to decode.
 //
@@ -41,7 +46,7 @@ type Client struct {
 // for which decode wraps [io.ErrUnexpectedEOF]. Any other status is a
 // [*StatusError], and a body over 64 MiB is a [*TooLargeError].
 func (c *Client) Get(ctx context.Context, url string, header http.Header, decode func(body []byte) error) error {
-	return c.do(ctx, http.MethodGet, url, header, nil, func(response *http.Response) error {
+	return c.do(ctx, http.MethodGet, url, header, nil, true, func(response *http.Response) error {
 		body, err := readBody(response)
 		if err != nil {
 			return err
@@ -55,14 +60,12 @@ func (c *Client) Get(ctx context.Context, url string, header http.Header, decode
 
 // Post makes a request with no body that is safe to repeat, and retries as Get does. Any 2xx is success.
 func (c *Client) Post(ctx context.Context, url string, header http.Header) error {
-	return c.do(ctx, http.MethodPost, url, header, nil, require2xx)
+	return c.do(ctx, http.MethodPost, url, header, nil, true, require2xx)
 }
 
 // PostOnce sends a JSON body and never repeats it. Whatever the status, it copies what arrives of the answer to answer.
 func (c *Client) PostOnce(ctx context.Context, url string, header http.Header, body []byte, answer io.Writer) error {
-	once := *c
-	once.MaxRetries = -1
-	return once.do(ctx, http.MethodPost, url, header, body, func(response *http.Response) error {
+	return c.do(ctx, http.MethodPost, url, header, body, false, func(response *http.Response) error {
 		_, err := io.Copy(answer, io.LimitReader(response.Body, maxBody))
 		return cmp.Or(require2xx(response), err)
 	})
@@ -75,7 +78,8 @@ func require2xx(response *http.Response) error {
 	return nil
 }
 
-func (c *Client) do(ctx context.Context, method, url string, header http.Header, body []byte, handle retryablehttp.ResponseHandlerFunc) error {
+func (c *Client) do(ctx context.Context, method, url string, header http.Header, body []byte, retry bool, handle retryablehttp.ResponseHandlerFunc) error {
+	c = cmp.Or(c, &defaultClient)
 	request, err := retryablehttp.NewRequestWithContext(ctx, method, url, nil)
 	if err != nil {
 		return err
@@ -95,15 +99,24 @@ func (c *Client) do(ctx context.Context, method, url string, header http.Header,
 		retriesLeft: cmp.Or(c.MaxRetries, 5),
 		ceiling:     cmp.Or(c.RetryWait, time.Second),
 		logger:      cmp.Or(c.Logger, slog.Default()),
+		turn:        turn{throttle: &c.throttle},
+	}
+	if !retry {
+		policy.retriesLeft = 0
 	}
 	retrying := retryablehttp.Client{
 		HTTPClient:   c.httpClient(),
 		RetryMax:     policy.retriesLeft,
 		CheckRetry:   policy.check,
 		Backoff:      policy.backoff,
+		PrepareRetry: func(*http.Request) error { return policy.turn.await(ctx) },
 		ErrorHandler: retryablehttp.PassthroughErrorHandler,
 	}
-	response, err := retrying.Do(request)
+	var response *http.Response
+	if err = policy.turn.await(ctx); err == nil {
+		response, err = retrying.Do(request)
+	}
+	policy.turn.end()
 	if response != nil {
 		_ = response.Body.Close()
 	}

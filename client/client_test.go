@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/iotest"
@@ -35,7 +36,7 @@ func (s *script) RoundTrip(r *http.Request) (*http.Response, error) {
 	return s.answers[min(len(s.times), len(s.answers))-1](r)
 }
 
-func (s *script) get(ctx context.Context, c Client) (body string, err error) {
+func (s *script) get(ctx context.Context, c *Client) (body string, err error) {
 	c.Transport, c.Logger = s, quiet
 	err = c.Get(ctx, "http://provider.test/events?after=1", http.Header{}, func(b []byte) error {
 		body = string(b)
@@ -75,7 +76,7 @@ func TestPassingFailuresAreRetried(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				s := &script{answers: []answer{failure, status(200)}}
-				got, err := s.get(t.Context(), Client{})
+				got, err := s.get(t.Context(), &Client{})
 				require.NoError(t, err)
 				assert.Equal(t, "the body", got)
 				assert.Len(t, s.times, 2)
@@ -87,7 +88,7 @@ func TestPassingFailuresAreRetried(t *testing.T) {
 func TestOtherAnswersAreFinalAndTheirBodiesUnquoted(t *testing.T) {
 	for _, code := range []int{204, 301, 400, 401, 403, 404, 410} {
 		s := &script{answers: []answer{status(code, "Location", "/elsewhere")}}
-		_, err := s.get(t.Context(), Client{})
+		_, err := s.get(t.Context(), &Client{})
 		var got *StatusError
 		require.ErrorAs(t, err, &got)
 		assert.Equal(t, code, got.Code)
@@ -100,7 +101,7 @@ func TestOtherAnswersAreFinalAndTheirBodiesUnquoted(t *testing.T) {
 func TestWaitsDoubleWithJitterUntilTheRetriesRunOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &script{answers: []answer{status(502)}}
-		_, err := s.get(t.Context(), Client{MaxRetries: 7})
+		_, err := s.get(t.Context(), &Client{MaxRetries: 7})
 		require.EqualError(t, err, "GET http://provider.test/events: answered 502 Bad Gateway (gave up after 8 attempts)")
 		for i, seconds := range []time.Duration{1, 2, 4, 8, 16, 30, 30} {
 			wait := s.times[i+1].Sub(s.times[i])
@@ -114,7 +115,7 @@ func TestTheNumberOfRetriesIsFiveUnlessSet(t *testing.T) {
 	for retries, attempts := range map[int]int{0: 6, -1: 1, 1: 2} {
 		synctest.Test(t, func(t *testing.T) {
 			s := &script{answers: []answer{status(500)}}
-			_, err := s.get(t.Context(), Client{MaxRetries: retries})
+			_, err := s.get(t.Context(), &Client{MaxRetries: retries})
 			require.Error(t, err)
 			assert.Len(t, s.times, attempts)
 		})
@@ -135,7 +136,7 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				s := &script{answers: []answer{c.first, status(200)}}
-				_, err := s.get(t.Context(), Client{})
+				_, err := s.get(t.Context(), &Client{})
 				require.NoError(t, err)
 				assert.Equal(t, c.wait, s.times[1].Sub(s.times[0]))
 			})
@@ -147,7 +148,7 @@ func TestAnEmptyRetryAfterStillWaits(t *testing.T) {
 	for _, value := range []string{"0", "-5", "soon", "Fri, 31 Dec 1999 00:00:00 GMT"} {
 		synctest.Test(t, func(t *testing.T) {
 			s := &script{answers: []answer{status(429, "Retry-After", value), status(200)}}
-			_, err := s.get(t.Context(), Client{})
+			_, err := s.get(t.Context(), &Client{})
 			require.NoError(t, err)
 			assert.GreaterOrEqual(t, s.times[1].Sub(s.times[0]), 500*time.Millisecond, value)
 		})
@@ -166,7 +167,7 @@ func TestAWaitThatIsTooLongEndsTheRequestAtOnce(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 			s := &script{answers: []answer{status(429, "Retry-After", value)}}
-			_, err := s.get(ctx, Client{})
+			_, err := s.get(ctx, &Client{})
 			require.ErrorContains(t, err, want)
 			assert.Equal(t, []time.Time{time.Now()}, s.times)
 		})
@@ -179,7 +180,7 @@ func TestAStoppedRequestGivesTheCause(t *testing.T) {
 			cause := errors.New("asked to stop")
 			ctx, cancel := context.WithCancelCause(t.Context())
 			time.AfterFunc(time.Second, func() { cancel(cause) })
-			_, err := (&script{answers: []answer{during}}).get(ctx, Client{})
+			_, err := (&script{answers: []answer{during}}).get(ctx, &Client{})
 			assert.ErrorIs(t, err, cause)
 		})
 	}
@@ -202,7 +203,7 @@ func (endless) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestAnEndlessBodyIsRefusedWithoutARetry(t *testing.T) {
 	s := &script{answers: []answer{body(endless{})}}
-	_, err := s.get(t.Context(), Client{})
+	_, err := s.get(t.Context(), &Client{})
 	require.ErrorIs(t, err, schema.ErrPageTooLarge)
 	assert.Len(t, s.times, 1)
 }
@@ -217,4 +218,40 @@ func TestTheKeyDoesNotFollowARedirect(t *testing.T) {
 	err := new(Client).Get(t.Context(), provider.URL, http.Header{"X-Api-Key": {"key"}}, func([]byte) error { return nil })
 	require.ErrorContains(t, err, "redirects aren't followed")
 	assert.False(t, followed.Load())
+}
+
+// limited answers 429 to the first request, and takes a second over each.
+type limited struct {
+	mu     sync.Mutex
+	starts []time.Duration
+	began  time.Time
+}
+
+func (l *limited) RoundTrip(r *http.Request) (*http.Response, error) {
+	l.mu.Lock()
+	l.starts = append(l.starts, time.Since(l.began))
+	first := len(l.starts) == 1
+	l.mu.Unlock()
+	time.Sleep(time.Second)
+	if first {
+		return status(429, "Retry-After", "9")(r)
+	}
+	return status(200)(r)
+}
+
+func TestAfterA429EveryRequestWaitsAndThenGoesOneAtATimeForAWhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := &limited{began: time.Now()}
+		c := &Client{Transport: server, Logger: quiet}
+		var group sync.WaitGroup
+		for _, at := range []time.Duration{0, 2, 3, 100, 100} {
+			group.Go(func() {
+				time.Sleep(at * time.Second)
+				assert.NoError(t, c.Get(t.Context(), "http://provider.test", nil, func([]byte) error { return nil }))
+			})
+		}
+		group.Wait()
+		const s = time.Second
+		assert.Equal(t, []time.Duration{0, 10 * s, 11 * s, 12 * s, 100 * s, 100 * s}, server.starts)
+	})
 }

@@ -25,6 +25,7 @@ type retryPolicy struct {
 	retriesLeft int
 	ceiling     time.Duration // of the next wait
 	logger      *slog.Logger
+	turn        turn
 
 	attempts int
 	wait     time.Duration
@@ -59,6 +60,10 @@ func (p *retryPolicy) check(ctx context.Context, response *http.Response, err er
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < p.wait {
 		return false, fmt.Errorf("%w, and the run's time is up before the retry in %v", err, p.wait.Round(time.Millisecond))
 	}
+	if response != nil && response.StatusCode == http.StatusTooManyRequests {
+		p.turn.pauseAll(p.wait)
+	}
+	p.turn.end()
 	p.retriesLeft--
 	p.ceiling = min(2*p.ceiling, maxBackoff)
 	p.logger.WarnContext(ctx, "request failed, retrying", "error", err, "attempt", p.attempts, "wait", p.wait.Round(time.Millisecond).String())

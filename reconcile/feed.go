@@ -28,9 +28,9 @@ type feed struct {
 	held map[int64]bool
 
 	untried, retries window
-	// readTo is the last untried event that was read, and lastSeq the last arrival taken into account.
+	// readTo is the last untried event that was read, and marks say what has been taken into account.
 	readTo    store.Place
-	lastSeq   int64
+	marks     store.Marks
 	nextSweep time.Time
 }
 
@@ -45,7 +45,7 @@ func newFeed(d *Dispatcher) *feed {
 	return &feed{
 		Dispatcher: d, lanes: lanes{bySubject: map[laneKey]*lane{}}, held: map[int64]bool{},
 		untried: window{free: untriedWindow}, retries: window{free: retryWindow},
-		readTo: store.Place{Time: math.MaxInt64}, lastSeq: -1, // the first look rewinds to the beginning
+		readTo: store.Place{Time: math.MaxInt64}, marks: store.Marks{Erasures: -1}, // the first look starts from the beginning
 	}
 }
 
@@ -86,23 +86,25 @@ func (f *feed) scheduleSweep(began time.Time) {
 
 // noticeArrivals goes back for events that arrived late: a backfill's are older than a webhook's.
 func (f *feed) noticeArrivals(ctx context.Context) error {
-	lastSeq, err := f.Store.LastSeq(ctx)
-	if err != nil || lastSeq == f.lastSeq {
+	marks, err := f.Store.Marks(ctx)
+	if err != nil || marks == f.marks {
 		return err
 	}
 	if err := f.Store.Adopt(ctx, f.Source, f.Parser.Parse); err != nil {
 		return err
 	}
-	oldest, found := int64(math.MinInt64), true
-	if f.lastSeq >= 0 {
-		if oldest, found, err = f.Store.OldestUntriedAfter(ctx, f.Source, f.Filter, f.lastSeq); err != nil {
-			return err
-		}
+	before := f.marks
+	f.marks = marks
+	if marks.Erasures != before.Erasures {
+		f.drop(func(*store.Owed) bool { return true })
+		f.rewind(math.MinInt64)
+		return nil
 	}
-	if f.lastSeq = lastSeq; found {
+	oldest, found, err := f.Store.OldestUntriedAfter(ctx, f.Source, f.Filter, before.LastArrival)
+	if found {
 		f.rewind(oldest)
 	}
-	return nil
+	return err
 }
 
 // rewind has the untried events from a time on read again, and makes room for them.
@@ -113,12 +115,16 @@ func (f *feed) rewind(unixMicro int64) {
 		return
 	}
 	f.readTo = to
+	f.drop(func(o *store.Owed) bool { return !o.IsRetry && o.Compare(to) >= 0 })
+}
+
+func (f *feed) drop(unwanted func(*store.Owed) bool) {
 	f.lanes.drop(func(o *store.Owed) bool {
-		if o.IsRetry || o.Compare(to) < 0 {
+		if !unwanted(o) {
 			return false
 		}
 		delete(f.held, o.Seq)
-		f.untried.free += sizeOf(o)
+		f.windowOf(o).free += sizeOf(o)
 		return true
 	})
 }

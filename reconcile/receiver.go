@@ -40,12 +40,23 @@ type Receiver struct {
 
 	// MaxBody is the size of the largest body, in bytes. Zero means 1 MiB.
 	MaxBody int64
+	// Observe, unless nil, is told of each request, for metrics.
+	Observe func(Observation)
 	// Logger is told of refusals, at most once in ten seconds for each cause. Nil means [slog.Default].
 	Logger *slog.Logger
 
 	once   sync.Once
 	bodies *bodyReader
 	log    *sparseLog
+}
+
+// An Observation is what became of a request.
+type Observation struct {
+	// Refusal is empty for an accepted request. Otherwise it is one of method, too_large,
+	// cut_body, overload, unsigned, wrong_secret, clock_skew, no_event_id and storage.
+	Refusal string
+	// NewerSecrets is how many secrets come after the one that matched.
+	NewerSecrets int
 }
 
 // A rejection is why a request wasn't accepted.
@@ -60,12 +71,13 @@ func (rc *Receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		rc.bodies = newBodyReader(cmp.Or(rc.MaxBody, 1<<20))
 		rc.log = newSparseLog(cmp.Or(rc.Logger, slog.Default()).With("source", rc.Source))
 	})
-	line, refused := rc.accept(r)
+	var seen Observation
+	line, refused := rc.accept(r, &seen)
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if refused != nil {
 		rc.log.warn(refused.cause, "refused a webhook", "cause", refused.cause, "status", refused.status, "error", refused.err, "from", r.RemoteAddr)
-		line = "refused: " + refused.err.Error()
+		line, seen.Refusal = "refused: "+refused.err.Error(), refused.cause
 		switch refused.status {
 		case http.StatusMethodNotAllowed:
 			w.Header().Set("Allow", http.MethodPost)
@@ -75,11 +87,14 @@ func (rc *Receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		w.WriteHeader(refused.status)
 	}
+	if rc.Observe != nil {
+		rc.Observe(seen)
+	}
 	_, _ = io.WriteString(w, line+"\n")
 }
 
 // accept bounds, verifies, parses and commits, in that order, and returns a line for the sender.
-func (rc *Receiver) accept(r *http.Request) (string, *rejection) {
+func (rc *Receiver) accept(r *http.Request, seen *Observation) (string, *rejection) {
 	if r.Method != http.MethodPost {
 		return "", &rejection{http.StatusMethodNotAllowed, "method", errors.New("webhooks come by POST")}
 	}
@@ -91,9 +106,12 @@ func (rc *Receiver) accept(r *http.Request) (string, *rejection) {
 	if refused != nil {
 		return "", refused
 	}
-	if _, err := rc.Webhook.Verify(r, body, rc.Secrets(), time.Now()); err != nil {
+	secrets := rc.Secrets()
+	matched, err := rc.Webhook.Verify(r, body, secrets, time.Now())
+	if err != nil {
 		return "", &rejection{http.StatusUnauthorized, causeOf(err), err}
 	}
+	seen.NewerSecrets = len(secrets) - 1 - matched
 	event, err := rc.Webhook.Parse(body)
 	if err != nil {
 		return "", &rejection{http.StatusBadRequest, "no_event_id", fmt.Errorf("the body is no event: %w", err)}

@@ -7,7 +7,6 @@
 package reconcile
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,16 +79,8 @@ func (r *Reconciler) Sync(ctx context.Context, options SyncOptions) (Result, err
 	if err := r.validate(options); err != nil {
 		return Result{}, err
 	}
-	saving, cancel := withGrace(ctx, savingGrace)
-	defer cancel()
-	run := &run{
-		Reconciler: r,
-		options:    options,
-		saving:     saving,
-		pager:      newPager(r.Log, r.Limit),
-		logger:     cmp.Or(r.Logger, slog.Default()).With("source", r.Source),
-		result:     Result{DryRun: options.DryRun},
-	}
+	run, done := r.newRun(ctx, options)
+	defer done()
 	var err error
 	if options.DryRun {
 		err = run.sync(ctx)

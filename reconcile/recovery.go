@@ -77,8 +77,7 @@ func (r *run) replaceCursor(ctx context.Context, start opening, known acquaintan
 	case known.readBefore:
 		start.restart = true
 	case !known.stored && !r.sameFingerprint() && !r.options.AcceptNewLog:
-		return start, fmt.Errorf("%w (cursor %q): either the key is another organisation's, or the base URL is wrong, "+
-			"or the cursor aged out while the key or the URL changed", ErrOtherLog, r.cursor.ID)
+		return start, r.otherLogError()
 	case len(start.page.Entries) == 0 && !r.options.AcceptNewLog:
 		// There is nothing to move the cursor to, and one report of its loss is enough.
 		start.after = r.cursor.Position
@@ -92,6 +91,11 @@ func (r *run) replaceCursor(ctx context.Context, start opening, known acquaintan
 	}
 	r.logger.WarnContext(ctx, "the log no longer holds the cursor; reading it afresh", "cursor", r.cursor.ID)
 	return start, nil
+}
+
+func (r *run) otherLogError() error {
+	return fmt.Errorf("%w (cursor %q): either the key is another organisation's, or the base URL is wrong, "+
+		"or the cursor aged out while the key or the URL changed", ErrOtherLog, r.cursor.ID)
 }
 
 // isSameLog looks for anything that ties the log that served page to the cursor's.

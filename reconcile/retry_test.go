@@ -59,7 +59,7 @@ func TestTheDefaultRetriesSpanAboutThirtyEightHours(t *testing.T) {
 		h.put(entries(0, 1, 1)...)
 		h.answerWith(always(unavailable))
 		for _, wait := range []time.Duration{10 * time.Second, time.Minute, 5 * time.Minute, 30 * time.Minute, 2 * time.Hour, 12 * time.Hour, 24 * time.Hour} {
-			assert.Equal(t, reconcile.DrainResult{Left: store.Backlog{Retries: 1}, LastFailure: unavailable}, h.drain())
+			assert.Equal(t, reconcile.DrainResult{Left: store.Backlog{Retries: 1, Oldest: epoch}, LastFailure: unavailable}, h.drain())
 			pass(wait - time.Second)
 			require.NoError(t, h.drain().LastFailure, "tried before %v", wait)
 			pass(wait/5 + time.Second)

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,9 +31,21 @@ type run struct {
 	result       Result
 }
 
+func (r *Reconciler) newRun(ctx context.Context, options SyncOptions) (_ *run, done func()) {
+	saving, cancel := withGrace(ctx, savingGrace)
+	return &run{
+		Reconciler: r,
+		options:    options,
+		saving:     saving,
+		pager:      newPager(r.Log, r.Limit),
+		logger:     cmp.Or(r.Logger, slog.Default()).With("source", r.Source),
+		result:     Result{DryRun: options.DryRun},
+	}, cancel
+}
+
 // syncAlone syncs under the source's lock, and records the run in the history.
 func (r *run) syncAlone(ctx context.Context) error {
-	unlock, lockErr := r.lock(ctx)
+	unlock, lockErr := r.lock(ctx, r.options.FromStart || r.options.After != "" || r.options.AcceptNewLog)
 	if lockErr == nil {
 		defer unlock()
 	}
@@ -65,10 +78,9 @@ func (r *run) syncAlone(ctx context.Context) error {
 	return err
 }
 
-func (r *run) lock(ctx context.Context) (unlock func(), err error) {
+func (r *run) lock(ctx context.Context, wait bool) (unlock func(), err error) {
 	unlock, err = r.Store.LockRun(ctx, r.Source, false)
-	askedFor := r.options.FromStart || r.options.After != "" || r.options.AcceptNewLog
-	if !askedFor || !errors.Is(err, store.ErrLocked) {
+	if !wait || !errors.Is(err, store.ErrLocked) {
 		return unlock, err
 	}
 	r.logger.InfoContext(ctx, "waiting for another run of this source to end")

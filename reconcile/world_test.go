@@ -46,7 +46,7 @@ func newWorld(t tester) *world {
 	w := newDatabase(t)
 	w.fake = watchertest.NewServer()
 	t.Cleanup(w.fake.Close)
-	w.api = &watcher.API{Key: watchertest.Key, BaseURL: w.fake.URL, Client: client.Client{MaxRetries: -1, RetryWait: time.Microsecond, Logger: quiet}}
+	w.api = &watcher.API{Key: watchertest.Key, BaseURL: w.fake.URL, Client: &client.Client{MaxRetries: -1, RetryWait: time.Microsecond, Logger: quiet}}
 	w.Log = w.api
 	return w
 }

@@ -28,7 +28,6 @@ func (s *Store) Adopt(ctx context.Context, source string, parse func(payload []b
 func (t *tx) adopt(source string, parse func([]byte) (schema.Event, error)) error {
 	type row struct {
 		seq        int64
-		via        origin
 		receivedAt time.Time
 		schema.Event
 	}
@@ -37,7 +36,7 @@ func (t *tx) adopt(source string, parse func([]byte) (schema.Event, error)) erro
 		var r row
 		var payload []byte
 		var theirTime string
-		if err := rows.Scan(&r.seq, &r.via, timeColumn{&r.receivedAt}, &theirTime, &payload); err != nil {
+		if err := rows.Scan(&r.seq, timeColumn{&r.receivedAt}, &theirTime, &payload); err != nil {
 			return err
 		}
 		r.Event, _ = parse(payload) // an odd payload is adopted with whatever could be read
@@ -47,22 +46,19 @@ func (t *tx) adopt(source string, parse func([]byte) (schema.Event, error)) erro
 		}
 		found = append(found, r)
 		return nil
-	}, `SELECT seq, origin, received_at, coalesce(created_at, ''), payload
+	}, `SELECT seq, received_at, coalesce(created_at, ''), payload
 		FROM events WHERE source = $1 AND adopted = 0 ORDER BY seq LIMIT $2`, source, rowsPerAdoption)
 	if err != nil {
 		return err
 	}
 
-	counts := tallies{}
 	for _, r := range found {
-		at := sortTime(r.Event, r.receivedAt)
-		_, err := t.exec(`UPDATE events SET adopted = 1, missed = $2, created_at = $3, sort_time = $4,
-				type = coalesce(type, $5), subject = coalesce(subject, $6), test = $7
-			WHERE seq = $1`, r.seq, r.via == fromLog, stamp(r.CreatedAt), at, orNull(r.Type), orNull(r.Subject), r.Test)
+		_, err := t.exec(`UPDATE events SET adopted = 1, missed = (origin = 'log'), created_at = $2, sort_time = $3,
+				type = coalesce(type, $4), subject = coalesce(subject, $5), test = $6
+			WHERE seq = $1`, r.seq, stamp(r.CreatedAt), sortTime(r.Event, r.receivedAt), orNull(r.Type), orNull(r.Subject), r.Test)
 		if err != nil {
 			return err
 		}
-		counts.add(at, r.via.tally())
 	}
-	return t.saveTallies(source, counts)
+	return nil
 }

@@ -52,6 +52,15 @@ func (s *Store) RecordAttempts(ctx context.Context, source string, attempts []At
 }
 
 func (t *tx) recordAttempt(source string, a Attempt) error {
+	erased := false
+	if !a.Accepted { // the subject may have been erased while the attempt was under way
+		if err := t.query(into(&erased), `SELECT payload IS NULL FROM events WHERE seq = $1`, a.Seq); err != nil {
+			return err
+		}
+	}
+	if erased {
+		a.Detail, a.RetryAt = "", time.Time{}
+	}
 	_, err := t.exec(`INSERT INTO attempts (seq, number, ended_at, accepted, status, detail) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
 		a.Seq, a.Number, stamp(a.EndedAt), a.Accepted, sql.NullInt64{Int64: int64(a.Status), Valid: a.Status != 0}, orNull(a.Detail))
 	if err != nil || a.RetryAt.IsZero() {
@@ -67,7 +76,8 @@ func (t *tx) setHandoff(state string, seqs []int64) error {
 		return nil
 	}
 	list := jsonArray(seqs)
-	_, err := t.exec(`UPDATE OR FAIL events SET handoff = $1 WHERE seq IN (SELECT value FROM json_each($2))`, state, list)
+	_, err := t.exec(`UPDATE OR FAIL events SET handoff = $1
+		WHERE seq IN (SELECT value FROM json_each($2)) AND (payload IS NOT NULL OR $1 = 'done')`, state, list)
 	if err == nil && state != "wait" {
 		_, err = t.exec(`DELETE FROM retries WHERE seq IN (SELECT value FROM json_each($1))`, list)
 	}

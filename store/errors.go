@@ -19,6 +19,7 @@ var (
 	ErrLocked = errors.New("another run holds this source")
 
 	errBusy        = errors.New("another process is holding the database's write lock")
+	errStillRead   = errors.New("another program is reading the database, so old copies of the data remain in its files; close it and erase again")
 	errCursorMoved = errors.New("something else moved the cursor during the run; the next run resumes from there")
 )
 
@@ -27,7 +28,7 @@ func (s *Store) fault(err error) error {
 	if err == nil {
 		return nil
 	}
-	for _, harmless := range []error{context.Canceled, context.DeadlineExceeded, ErrNoDatabase, errBusy, errCursorMoved} {
+	for _, harmless := range []error{context.Canceled, context.DeadlineExceeded, ErrNoDatabase, errBusy, errCursorMoved, errStillRead} {
 		if errors.Is(err, harmless) {
 			return fmt.Errorf("%s: %w", s.path, err)
 		}

@@ -36,7 +36,7 @@ var insertSQL = sync.OnceValue(func() (statements [rowsPerInsert + 1]string) {
 // insert is the one way in for events, from the log and from webhooks alike.
 // The first copy of an event stays. It reports which entries were new.
 func (t *tx) insert(source string, via origin, entries []*schema.Entry) (isNew []bool, _ error) {
-	counts := tallies{}
+	counts := newTallies()
 	for chunk := range slices.Chunk(entries, rowsPerInsert) {
 		added, err := t.insertRows(source, via, chunk)
 		if err != nil {
@@ -44,8 +44,8 @@ func (t *tx) insert(source string, via origin, entries []*schema.Entry) (isNew [
 		}
 		for i, entry := range chunk {
 			if added[i] {
-				counts.add(sortTime(entry.Event, t.now), via.tally())
-			} else if err := t.sawAgain(source, via, entry, counts); err != nil {
+				counts.add(entry, via, t.now)
+			} else if err := t.sawAgain(source, via, entry); err != nil {
 				return nil, err
 			}
 		}
@@ -84,16 +84,12 @@ func (t *tx) insertRows(source string, via origin, entries []*schema.Entry) (add
 }
 
 // sawAgain records that another path, or a later reading, also saw a stored event.
-func (t *tx) sawAgain(source string, via origin, entry *schema.Entry, counts tallies) error {
-	if via == fromLog {
-		_, err := t.exec(`UPDATE events SET log_status = $3 WHERE source = $1 AND id = $2 AND log_status IS DISTINCT FROM $3`,
-			source, entry.ID, entry.Status)
+func (t *tx) sawAgain(source string, via origin, entry *schema.Entry) (err error) {
+	if via == fromWebhook {
+		_, err = t.exec(`UPDATE events SET missed = 0 WHERE source = $1 AND id = $2 AND missed = 1`, source, entry.ID)
 		return err
 	}
-	return t.query(func(rows *sql.Rows) error {
-		var at int64
-		err := rows.Scan(&at)
-		counts.add(at, tally{missed: -1})
-		return err
-	}, `UPDATE events SET missed = 0 WHERE source = $1 AND id = $2 AND missed = 1 RETURNING sort_time`, source, entry.ID)
+	_, err = t.exec(`UPDATE events SET log_status = $3 WHERE source = $1 AND id = $2 AND log_status IS DISTINCT FROM $3`,
+		source, entry.ID, entry.Status)
+	return err
 }

@@ -61,10 +61,18 @@ func scanOwed(take func(*Owed) bool) func(*sql.Rows) error {
 	}
 }
 
-// LastSeq returns the seq of the event that arrived last, from any source.
-func (s *Store) LastSeq(ctx context.Context) (seq int64, err error) {
-	err = s.query(ctx, into(&seq), `SELECT coalesce(max(seq), 0) FROM events`)
-	return seq, err
+// Marks tell, by changing, that a reader's picture of the events is out of date.
+type Marks struct {
+	// LastArrival is that of the event that arrived last, from any source.
+	LastArrival int64
+	Erasures    int
+}
+
+// Marks returns the current marks.
+func (s *Store) Marks(ctx context.Context) (m Marks, err error) {
+	err = s.query(ctx, into(&m.LastArrival, &m.Erasures),
+		`SELECT (SELECT coalesce(max(seq), 0) FROM events), (SELECT coalesce(max(number), 0) FROM erasures)`)
+	return m, err
 }
 
 // OldestUntriedAfter returns the earliest time of the selected, untried events that arrived after seq, if there are any.
@@ -73,20 +81,4 @@ func (s *Store) OldestUntriedAfter(ctx context.Context, source string, filter Fi
 	err := s.query(ctx, into(&oldest), `SELECT min(e.sort_time) FROM events e
 		WHERE e.seq > $5 AND +e.source = $1 AND +e.handoff = 'owed' AND `+selected, filter.args(source, seq)...)
 	return oldest.Int64, oldest.Valid, err
-}
-
-// A Backlog counts the events that a filter selects and the application has yet to accept.
-type Backlog struct {
-	// Untried events never had an attempt.
-	Untried int
-	// Retries wait for another, and DueRetries of those could have it now.
-	Retries, DueRetries int
-}
-
-// Backlog counts source's backlog under a filter.
-func (s *Store) Backlog(ctx context.Context, source string, filter Filter) (b Backlog, err error) {
-	err = s.query(ctx, into(&b.Untried, &b.Retries, &b.DueRetries), `SELECT
-		(SELECT count(*) FROM events e WHERE e.source = $1 AND e.handoff = 'owed' AND e.sort_time >= $2 AND `+selected+`),
-		count(*), count(*) FILTER (WHERE r.due <= $5) FROM `+selectedRetries, filter.args(source, time.Now().UnixMicro())...)
-	return b, err
 }

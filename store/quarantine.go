@@ -2,8 +2,12 @@ package store
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"crypto/sha256"
+	"database/sql"
 	"fmt"
+	"time"
 
 	"github.com/catchup/catchup/schema"
 )
@@ -11,14 +15,45 @@ import (
 // quarantine keeps an entry that can't be an event, and reports whether it is new.
 // It leaves the ID free, so the real event can still be stored.
 func (t *tx) quarantine(source string, entry *schema.Entry) (isNew bool, _ error) {
-	// Where an ID or a payload identifies it, the rest of the entry stays out of
-	// the digest: its delivery status may change from one reading to the next.
+	added, err := t.exec(`INSERT INTO quarantine (source, digest, event_id, reason, found_at, entry)
+		VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`,
+		source, digestOf(entry), orNull(entry.ID), entry.Defect, stamp(t.now), entry.Raw)
+	return added > 0, err
+}
+
+// digestOf identifies a defective entry. Where an ID or a payload does, the rest
+// stays out: the delivery status may change from one reading to the next.
+func digestOf(entry *schema.Entry) string {
 	identity := entry.Raw
 	if entry.ID != "" || bytes.HasPrefix(entry.Payload, []byte(`{"`)) {
 		identity = fmt.Appendf(nil, "%q%s", entry.ID, entry.Payload)
 	}
-	added, err := t.exec(`INSERT INTO quarantine (source, digest, event_id, reason, found_at, entry)
-		VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`,
-		source, fmt.Sprintf("%x", sha256.Sum256(identity)), orNull(entry.ID), entry.Defect, stamp(t.now), entry.Raw)
-	return added > 0, err
+	return fmt.Sprintf("%x", sha256.Sum256(identity))
+}
+
+// A Quarantined is an entry that couldn't be stored as an event.
+type Quarantined struct {
+	// ID is empty where the entry has no usable one.
+	Source, ID, Reason string
+	FoundAt            time.Time
+	Dismissed          bool
+	// Entry is nil once its subject is erased.
+	Entry []byte
+}
+
+// Quarantined passes each the quarantined entries, oldest first. A source or an ID that isn't empty narrows them.
+func (s *Store) Quarantined(ctx context.Context, source, id string, each func(Quarantined) error) error {
+	var passErr error
+	err := s.query(ctx, func(rows *sql.Rows) error {
+		var q Quarantined
+		if err := rows.Scan(&q.Source, &q.ID, &q.Reason, timeColumn{&q.FoundAt}, &q.Dismissed, &q.Entry); err != nil {
+			return err
+		}
+		if passErr = each(q); passErr != nil {
+			return errEnough
+		}
+		return nil
+	}, `SELECT source, coalesce(event_id, ''), reason, found_at, seen_at IS NOT NULL, entry FROM quarantine
+		WHERE $1 IN ('', source) AND $2 IN ('', event_id) ORDER BY number`, source, id)
+	return cmp.Or(passErr, err)
 }

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -22,6 +24,17 @@ type Query struct {
 	Latest bool
 }
 
+// isNarrow reports whether some index finds the matches faster than the order of time does.
+func (q Query) isNarrow() bool { return len(q.IDs) > 0 || q.Subject != "" || q.Dead || q.Latest }
+
+// timeTerm is the column of time, hidden from SQLite's planner where its index is the wrong one.
+func (q Query) timeTerm() string {
+	if q.isNarrow() {
+		return "+sort_time"
+	}
+	return "sort_time"
+}
+
 // where returns the query as a condition on the table events.
 func (q Query) where() (condition string, args []any) {
 	terms := []string{"true"}
@@ -30,28 +43,31 @@ func (q Query) where() (condition string, args []any) {
 			terms, args = append(terms, term), append(args, values...)
 		}
 	}
-	add(q.Source != "" && q.Subject == "", `source = ?`, q.Source)
-	add(q.Source != "" && q.Subject != "", `+source = ?`, q.Source) // the subject's index is far the narrower
-	// The only index of IDs begins with the source.
-	add(q.Source == "" && len(q.IDs) > 0, `source IN (`+allSources+`)`)
+	add(q.Source != "", `+source = ?`, q.Source)
+	// The indexes of IDs and of the dead begin with the source.
+	add(len(q.IDs) > 0 || q.Dead, `source IN (`+distinct("source")+`)`)
 	add(len(q.IDs) > 0, `id IN (SELECT value FROM json_each(?))`, jsonArray(q.IDs))
 	add(q.Subject != "", `subject = ?`, q.Subject)
 	add(len(q.Types) > 0, `EXISTS (SELECT 1 FROM json_each(?) WHERE coalesce(events.type, '') GLOB value)`, globArray(q.Types))
 	add(q.Origin != "", `origin = ?`, q.Origin)
-	add(!q.Since.IsZero(), `sort_time >= ?`, q.Since.UnixMicro())
-	add(!q.Until.IsZero(), `sort_time < ?`, q.Until.UnixMicro())
+	add(!q.Since.IsZero(), q.timeTerm()+` >= ?`, q.Since.UnixMicro())
+	add(!q.Until.IsZero(), q.timeTerm()+` < ?`, q.Until.UnixMicro())
 	add(q.Dead, `handoff = 'dead'`)
+	add(q.Latest, `test = 0`)
 	condition = strings.Join(terms, " AND ")
-	if q.Latest {
-		condition = `seq IN (SELECT seq FROM (
-			SELECT seq, row_number() OVER (PARTITION BY source, subject ORDER BY sort_time DESC, seq DESC) AS age
-			FROM events WHERE ` + condition + ` AND test = 0 AND subject IS NOT NULL) WHERE age = 1)`
+	if !q.Latest {
+		return condition, args
 	}
-	return condition, args
+	return `seq IN (SELECT (
+			SELECT seq FROM events WHERE subject = each.subject AND +source = each.source AND ` + condition + `
+			ORDER BY +sort_time DESC, seq DESC LIMIT 1
+		) FROM (SELECT DISTINCT source, subject FROM events WHERE ` + condition + `) AS each)`, slices.Concat(args, args)
 }
 
-// allSources lists the sources that have events, with one step through the index for each.
-const allSources = `WITH RECURSIVE found(name) AS (
-		SELECT min(source) FROM events
-		UNION ALL SELECT (SELECT min(source) FROM events WHERE source > name) FROM found WHERE name IS NOT NULL
-	) SELECT name FROM found WHERE name IS NOT NULL`
+// distinct is the query for the values of an indexed column of events, with one step through the index for each.
+func distinct(column string) string {
+	return fmt.Sprintf(`WITH RECURSIVE found(name) AS (
+		SELECT min(%[1]s) FROM events
+		UNION ALL SELECT (SELECT min(%[1]s) FROM events WHERE %[1]s > name) FROM found WHERE name IS NOT NULL
+	) SELECT name FROM found WHERE name IS NOT NULL`, column)
+}

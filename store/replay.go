@@ -43,7 +43,7 @@ func (s *Store) Replay(ctx context.Context, q Query, dryRun bool) (_ []Replayed,
 			matched[id] = true
 		}
 		return nil
-	}, `SELECT seq, source, id, payload IS NULL FROM events WHERE `+condition+` ORDER BY sort_time, seq`, args...)
+	}, `SELECT seq, source, id, payload IS NULL FROM events WHERE `+condition+` ORDER BY +seq`, args...)
 
 	for chunk := range slices.Chunk(seqs, rowsPerReplay) {
 		if err == nil && !dryRun {
@@ -63,7 +63,7 @@ func (s *Store) Replay(ctx context.Context, q Query, dryRun bool) (_ []Replayed,
 // replay makes each event due as of its own time, so that they go oldest first.
 func (t *tx) replay(seqs []int64) error {
 	_, err := t.exec(`INSERT INTO retries (seq, source, due, failures, replayed)
-		SELECT seq, source, min(sort_time, $2), 0, 1 FROM events WHERE seq IN (SELECT value FROM json_each($1))
+		SELECT seq, source, min(sort_time, $2), 0, 1 FROM events WHERE seq IN (SELECT value FROM json_each($1)) AND payload IS NOT NULL
 		ON CONFLICT (seq) DO UPDATE SET due = excluded.due, failures = 0, replayed = 1`, jsonArray(seqs), t.now.UnixMicro())
 	if err != nil {
 		return err

@@ -43,5 +43,5 @@ func TestReplaySkipsWhatHasNoPayloadAndADryRunOnlyCounts(t *testing.T) {
 	assert.Equal(t, []string{"done", "wait", "done"}, column[string](t, s, `SELECT handoff FROM events ORDER BY seq`))
 	backlog, err := s.Backlog(t.Context(), source, Filter{Types: []string{"none"}})
 	require.NoError(t, err)
-	assert.Equal(t, Backlog{Retries: 1, DueRetries: 1}, backlog)
+	assert.Equal(t, Backlog{Retries: 1, DueRetries: 1, Oldest: event(1).CreatedAt}, backlog)
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"time"
 )
 
@@ -23,7 +24,9 @@ type Run struct {
 	Source    string
 	Number    int64
 	StartedAt time.Time
-	Outcome   Outcome
+	// FinishedAt is zero for a run that is under way or was killed.
+	FinishedAt time.Time
+	Outcome    Outcome
 	Counts
 	Error string
 	// FollowsCutShort means that the run before this one was killed, or failed part of the way.
@@ -63,4 +66,17 @@ func (s *Store) FinishRun(ctx context.Context, run Run) error {
 			run.Pages, run.Fetched, run.Stored, run.Duplicates, run.Quarantined, orNull(run.Error))
 		return err
 	})
+}
+
+// Runs returns up to limit of source's latest runs, the newest first.
+func (s *Store) Runs(ctx context.Context, source string, limit int) (runs []Run, err error) {
+	err = s.query(ctx, func(rows *sql.Rows) error {
+		r := Run{Source: source}
+		err := rows.Scan(&r.Number, timeColumn{&r.StartedAt}, timeColumn{&r.FinishedAt}, &r.Outcome,
+			&r.Pages, &r.Fetched, &r.Stored, &r.Duplicates, &r.Quarantined, &r.Error)
+		runs = append(runs, r)
+		return err
+	}, `SELECT number, started_at, finished_at, outcome, pages, fetched, stored, duplicates, quarantined, coalesce(error, '')
+		FROM runs WHERE source = $1 ORDER BY number DESC LIMIT $2`, source, limit)
+	return runs, err
 }

@@ -120,3 +120,13 @@ func eachRow(rows *sql.Rows, scan func(*sql.Rows) error) error {
 func into(places ...any) func(*sql.Rows) error {
 	return func(rows *sql.Rows) error { return rows.Scan(places...) }
 }
+
+// appendTo scans rows of one column into a slice.
+func appendTo[T any](values *[]T) func(*sql.Rows) error {
+	return func(rows *sql.Rows) error {
+		var value T
+		err := rows.Scan(&value)
+		*values = append(*values, value)
+		return err
+	}
+}

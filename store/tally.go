@@ -1,35 +1,57 @@
 package store
 
-import "time"
+import (
+	"time"
 
-// tallies are the changes that a transaction makes to the counts, by hour.
-// They are kept here because a trigger would cost a backfill a third of its speed.
-type tallies map[int64]tally
+	"github.com/catchup/catchup/schema"
+)
 
-type tally struct{ fromWebhook, fromLog, missed int }
+const microsPerHour = int64(time.Hour / time.Microsecond)
 
-// tally is what one new event adds.
-func (via origin) tally() tally {
-	if via == fromLog {
-		return tally{fromLog: 1, missed: 1}
-	}
-	return tally{fromWebhook: 1}
+// tallies are what an insert adds to the tables of counts. They are kept here
+// because a trigger would cost a backfill a third of its speed.
+type tallies struct {
+	byHour  map[int64]tally
+	untried map[untriedKind]int
 }
 
-func (c tallies) add(sortTime int64, more tally) {
-	hour := sortTime / time.Hour.Microseconds()
-	was := c[hour]
-	c[hour] = tally{was.fromWebhook + more.fromWebhook, was.fromLog + more.fromLog, was.missed + more.missed}
+type tally struct{ fromWebhook, fromLog int }
+
+type untriedKind struct {
+	hour      int64
+	eventType string
+	skippable bool
+}
+
+func newTallies() tallies { return tallies{map[int64]tally{}, map[untriedKind]int{}} }
+
+func (c tallies) add(entry *schema.Entry, via origin, now time.Time) {
+	hour := sortTime(entry.Event, now) / microsPerHour
+	count := c.byHour[hour]
+	if via == fromLog {
+		count.fromLog++
+	} else {
+		count.fromWebhook++
+	}
+	c.byHour[hour] = count
+	if !entry.Test && entry.Payload != nil {
+		c.untried[untriedKind{hour, entry.Type, via == fromLog && entry.Status == "delivered"}]++
+	}
 }
 
 func (t *tx) saveTallies(source string, counts tallies) error {
-	for hour, count := range counts {
-		_, err := t.exec(`INSERT INTO tallies (source, hour, from_webhook, from_log, missed) VALUES ($1, $2, $3, $4, $5)
-			ON CONFLICT (source, hour) DO UPDATE SET
-				from_webhook = tallies.from_webhook + excluded.from_webhook,
-				from_log = tallies.from_log + excluded.from_log,
-				missed = tallies.missed + excluded.missed`,
-			source, hour, count.fromWebhook, count.fromLog, count.missed)
+	for hour, count := range counts.byHour {
+		_, err := t.exec(`INSERT INTO tallies (source, hour, from_webhook, from_log, missed) VALUES ($1, $2, $3, $4, $4)
+			ON CONFLICT (source, hour) DO UPDATE SET from_webhook = tallies.from_webhook + $3, from_log = tallies.from_log + $4, missed = tallies.missed + $4`,
+			source, hour, count.fromWebhook, count.fromLog)
+		if err != nil {
+			return err
+		}
+	}
+	for kind, count := range counts.untried {
+		_, err := t.exec(`INSERT INTO untried (source, hour, type, skippable, events) VALUES ($1, $2, $3, $4, $5)
+			ON CONFLICT (source, hour, type, skippable) DO UPDATE SET events = untried.events + $5`,
+			source, kind.hour, kind.eventType, kind.skippable, count)
 		if err != nil {
 			return err
 		}

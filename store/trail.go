@@ -29,6 +29,28 @@ func (s *Store) PositionsBefore(ctx context.Context, source string, at time.Time
 	return positions, err
 }
 
+// A Waypoint is a remembered position, and how many entries had been read by then.
+type Waypoint struct {
+	Position
+	Entries int
+}
+
+// Trail returns all of source's remembered positions, in the order of the log.
+func (s *Store) Trail(ctx context.Context, source string) (trail []Waypoint, err error) {
+	err = s.query(ctx, func(rows *sql.Rows) error {
+		var w Waypoint
+		err := rows.Scan(&w.ID, timeColumn{&w.Time}, &w.Entries)
+		trail = append(trail, w)
+		return err
+	}, `SELECT event_id, entry_time, ordinal FROM trail WHERE source = $1 ORDER BY ordinal`, source)
+	return trail, err
+}
+
+// Forget drops remembered positions that the log no longer holds.
+func (s *Store) Forget(ctx context.Context, source string, ids []string) error {
+	return s.write(ctx, func(t *tx) error { return t.updateTrail(source, Step{Forget: ids}) })
+}
+
 func (t *tx) updateTrail(source string, step Step) error {
 	for _, id := range step.Forget {
 		if _, err := t.exec(`DELETE FROM trail WHERE source = $1 AND event_id = $2`, source, id); err != nil {

@@ -98,6 +98,22 @@ func (w *writer) transact(ctx context.Context, change func(*tx) error) error {
 	return err
 }
 
+// alone runs statements that can't be in a transaction, with catchup's other writers kept out.
+func (w *writer) alone(ctx context.Context, use func(*sql.Conn) error) error {
+	if err := w.awaitTurn(ctx); err != nil {
+		return err
+	}
+	defer func() { <-w.turn }()
+	defer func() { _ = w.floor.Unlock() }()
+	if err := w.begin(ctx); err != nil {
+		return err
+	}
+	if _, err := w.conn.ExecContext(context.Background(), "ROLLBACK"); err != nil {
+		return err
+	}
+	return use(w.conn)
+}
+
 func (w *writer) awaitTurn(ctx context.Context) error {
 	w.queued.Add(1)
 	defer w.queued.Add(-1)

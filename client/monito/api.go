@@ -21,8 +21,8 @@ type API struct {
 	BaseURL string
 	// AuthHeader is the header line up to the key, such as "X-Api-Key". Empty means "Authorization: Bearer".
 	AuthHeader string
-	// Client sets the retries and timeouts.
-	Client client.Client
+	// Client sets the retries and timeouts. Nil means the defaults.
+	Client *client.Client
 }
 
 // Replay asks Monito to send a delivery again. A request that is repeated can

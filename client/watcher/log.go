@@ -24,8 +24,8 @@ type API struct {
 	Key string
 	// BaseURL is where the API is. Empty means https://api.oex.sh.
 	BaseURL string
-	// Client sets the retries and timeouts.
-	Client client.Client
+	// Client sets the retries and timeouts. Nil means the defaults.
+	Client *client.Client
 }
 
 // Page returns up to limit entries of the event log that follow the one whose

@@ -1,64 +1,98 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
+	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"time"
 
 	"github.com/urfave/cli/v3"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/catchup/catchup/client/watcher"
 	"github.com/catchup/catchup/client/watcher/watchertest"
+	"github.com/catchup/catchup/cmd/internal/config"
 	"github.com/catchup/catchup/cmd/internal/forward"
+	"github.com/catchup/catchup/cmd/internal/metrics"
+	"github.com/catchup/catchup/cmd/internal/server"
 	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/store"
 )
 
 func (a *app) demoCommand() *cli.Command {
+	var serve bool
 	return &cli.Command{
 		Name:  "demo",
 		Usage: "play out an outage and its recovery, with no account and no network",
 		Description: `Runs the real receiver, worker and hand-off against a fake Watcher on loopback, with a SQLite
-file in a temporary folder. It touches neither your database nor your keys.`,
-		Action: a.action(func(ctx context.Context) error {
-			return a.withScratchStore(ctx, func(db *store.Store) error { return a.runDemo(ctx, db) })
-		}),
+file in a temporary folder. It touches neither your database nor your keys.
+
+catchup demo
+catchup demo --serve   and then look at the web page`,
+		Flags: append([]cli.Flag{
+			&cli.BoolFlag{Name: "serve", Usage: "afterwards, serve the web page until stopped", Destination: &serve},
+		}, config.Flags("admin-listen")...),
+		Action: a.action(func(ctx context.Context) error { return a.runDemo(ctx, serve) }),
 	}
 }
 
-// A demo is a day of a made-up organisation's events, one every three minutes.
+func (a *app) runDemo(ctx context.Context, serve bool) (err error) {
+	d := &demo{app: a, began: time.Now().UTC().Add(-demoEvents * demoInterval)}
+	if serve {
+		if d.admin, err = a.listenAdmin(); d.admin == nil {
+			return cmp.Or(err, usagef("--serve needs an --admin-listen address"))
+		}
+		defer d.admin.Close()
+	}
+	return a.withScratchStore(ctx, func(db *store.Store) error {
+		d.db = db
+		return d.play(ctx)
+	})
+}
+
+const (
+	demoEvents   = 449
+	demoInterval = 3 * time.Minute
+)
+
+// A demo is a day of a made-up organisation's events.
 type demo struct {
 	*app
 	db      *store.Store
 	fake    *watchertest.Server
 	began   time.Time
 	emitted int
+	// admin is nil unless the demo ends in serving.
+	admin *admin
 
 	application *watchertest.Application
 	dispatcher  *reconcile.Dispatcher
 }
 
-func (a *app) runDemo(ctx context.Context, db *store.Store) error {
-	d := &demo{app: a, db: db, fake: watchertest.NewServer(), began: time.Now().UTC().Add(-24 * time.Hour)}
+func (d *demo) play(ctx context.Context) error {
+	d.fake = watchertest.NewServer()
 	defer d.fake.Close()
 	d.application = watchertest.NewApplication()
 	defer d.application.Close()
 	if err := d.connectApplication(); err != nil {
 		return err
 	}
-	receiver := httptest.NewServer(&reconcile.Receiver{
-		Source: "watcher", Webhook: watcher.Webhook{}, Secrets: func() []string { return []string{watchertest.Secret} }, Store: db, Logger: a.console.Log,
-	})
-	defer receiver.Close()
+	receiver := &reconcile.Receiver{
+		Source: "watcher", Webhook: watcher.Webhook{}, Secrets: func() []string { return []string{watchertest.Secret} }, Store: d.db, Logger: d.console.Log,
+	}
+	down := http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 
 	for _, scene := range []struct {
 		title string
 		play  func() (string, error)
 	}{
-		{"The receiver is up", func() (string, error) { return d.deliver(ctx, receiver.URL, 412) }},
-		{"The receiver goes down", func() (string, error) { receiver.Close(); return d.deliver(ctx, receiver.URL, 37) }},
+		{"The receiver is up", func() (string, error) { return d.deliver(ctx, receiver, 300) }},
+		{"The receiver goes down", func() (string, error) { return d.deliver(ctx, down, 37) }},
+		{"The receiver is back", func() (string, error) { return d.deliver(ctx, receiver, demoEvents-d.emitted) }},
 		{"catchup sync", func() (string, error) { return d.sync(ctx) }},
 		{"catchup sync, again", func() (string, error) { return d.sync(ctx) }},
 		{"The application", d.audit},
@@ -67,17 +101,41 @@ func (a *app) runDemo(ctx context.Context, db *store.Store) error {
 		if err != nil {
 			return err
 		}
-		if err := a.console.Print(demoReport{scene.title, outcome}); err != nil {
+		if err := d.console.Print(demoReport{scene.title, outcome}); err != nil {
 			return err
 		}
 	}
-	return nil
+	if d.admin == nil {
+		return nil
+	}
+	return d.serve(ctx)
 }
 
-func (d *demo) deliver(ctx context.Context, endpoint string, events int) (string, error) {
+// serve shows the page, and goes on syncing as a real serve would.
+func (d *demo) serve(ctx context.Context) error {
+	if err := d.console.Print(demoReport{"The web page", "http://" + d.admin.Addr().String() + "/ until you press Ctrl-C"}); err != nil {
+		return err
+	}
+	d.config = &config.Config{MaxAge: time.Hour} // the user's sources have no part in this
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		return d.serveAdmin(ctx, d.admin, d.db, metrics.NewLive(d.healthOf(d.db)), server.Readiness(d.db.Probe, d.console.Log))
+	})
+	group.Go(func() (err error) {
+		for err == nil && pause(ctx, 5*time.Minute) == nil {
+			_, err = d.sync(ctx)
+		}
+		return err
+	})
+	return group.Wait()
+}
+
+func (d *demo) deliver(ctx context.Context, receiver http.Handler, events int) (string, error) {
+	endpoint := httptest.NewServer(receiver)
+	defer endpoint.Close()
 	accepted := 0
 	for range events {
-		if d.fake.Deliver(ctx, endpoint, d.entry(d.emitted)) {
+		if d.fake.Deliver(ctx, endpoint.URL, d.entry(d.emitted)) {
 			accepted++
 		}
 		d.emitted++
@@ -128,8 +186,11 @@ func (d *demo) audit() (string, error) {
 	return fmt.Sprintf("holds all %d events, each exactly once and byte for byte", d.emitted), nil
 }
 
+// entry returns the nth event. They come faster at some hours than at others.
 func (d *demo) entry(n int) watchertest.Entry {
-	return watchertest.NewEntry(n, d.began.Add(time.Duration(n)*3*time.Minute))
+	turn := 2 * math.Pi * float64(n) / demoEvents
+	intervals := float64(n) + 30*math.Sin(turn) + 2*math.Sin(7*turn)
+	return watchertest.NewEntry(n, d.began.Add(time.Duration(intervals*float64(demoInterval))))
 }
 
 type demoReport struct {

@@ -25,8 +25,13 @@ func filterFlags(q *store.Query) []cli.Flag {
 		valueFlag("origin", "only events that came first by this `PATH`: webhook or log", &q.Origin, config.OneOf("webhook", "log")),
 		valueFlag("since", "only events from this `TIME` on: RFC 3339, a date, or an age such as 7d", &q.Since, config.Time),
 		valueFlag("until", "only events before this `TIME`", &q.Until, config.Time),
+		&cli.BoolFlag{Name: "dead", Usage: "only events that the hand-off gave up on", Destination: &q.Dead},
 		&cli.BoolFlag{Name: "latest", Usage: "only the newest match of each subject, test messages aside", Destination: &q.Latest},
 	}
+}
+
+func dryRunFlag(into *bool) cli.Flag {
+	return &cli.BoolFlag{Name: "dry-run", Usage: "count what would happen, and change nothing", Destination: into}
 }
 
 func asIs(value string) (string, error) { return value, nil }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/catchup/catchup/cmd/internal/report"
 	"github.com/catchup/catchup/store"
 )
 
@@ -26,10 +27,7 @@ whatever the forwarding filters say.
 
 catchup replay --dead
 catchup replay --subject usr_maya --since 7d --dry-run`,
-		Flags: append([]cli.Flag{
-			&cli.BoolFlag{Name: "dead", Usage: "only events that the hand-off gave up on", Destination: &options.query.Dead},
-			&cli.BoolFlag{Name: "dry-run", Usage: "count them, and change nothing", Destination: &options.dryRun},
-		}, filterFlags(&options.query)...),
+		Flags:  append(filterFlags(&options.query), dryRunFlag(&options.dryRun)),
 		Action: a.action(func(ctx context.Context) error { return a.runReplay(ctx, options) }),
 	}
 }
@@ -85,12 +83,12 @@ func (r replayReport) Lines() []string {
 	if r.Replayed+r.Skipped == 0 {
 		return []string{"no event matches, so there is nothing to replay"}
 	}
-	line := r.Source + ": " + count(r.Replayed, "event") + " owed again"
+	line := r.Source + ": " + report.Count(r.Replayed, "event") + " owed again"
 	if r.DryRun {
-		line = r.Source + ": would make " + count(r.Replayed, "event") + " owed again"
+		line = r.Source + ": would make " + report.Count(r.Replayed, "event") + " owed again"
 	}
 	if r.Skipped > 0 {
-		line += ", skipping " + count(r.Skipped, "event") + " with a pruned or erased payload"
+		line += ", skipping " + report.Count(r.Skipped, "event") + " with a pruned or erased payload"
 	}
 	if !r.hasForwarder && r.Replayed > 0 {
 		line += "; nothing is sent until sync or serve runs with --forward-to"

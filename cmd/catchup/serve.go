@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/catchup/catchup/cmd/internal/config"
+	"github.com/catchup/catchup/cmd/internal/metrics"
 	"github.com/catchup/catchup/cmd/internal/server"
 	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/store"
@@ -26,7 +27,7 @@ each source that has an API key. Each secret may also come from the file that NA
 
 OEX_WEBHOOK_SECRET=... OEX_API_KEY=... catchup serve
 MONITO_WEBHOOK_SECRET=... RENABLE_WEBHOOK_TOKEN=... catchup serve --listen :9000`,
-		Flags:  config.Flags(slices.Concat([]string{"listen", "admin-listen", "tls-cert", "tls-key", "max-body", "schedule"}, syncSettings)...),
+		Flags:  config.Flags(slices.Concat([]string{"listen", "admin-listen", "tls-cert", "tls-key", "max-body", "schedule", "max-age"}, syncSettings)...),
 		Action: a.action(a.runServe),
 	}
 }
@@ -34,11 +35,12 @@ MONITO_WEBHOOK_SECRET=... RENABLE_WEBHOOK_TOKEN=... catchup serve --listen :9000
 // A service is what serve runs, with every setting checked and no file yet created.
 type service struct {
 	*app
-	workers       []*worker
-	dispatchers   []*reconcile.Dispatcher
-	secrets       map[*config.Source]func() []string
-	certificate   func() *tls.Certificate
-	public, admin net.Listener
+	workers     []*worker
+	dispatchers []*reconcile.Dispatcher
+	secrets     map[*config.Source]func() []string
+	certificate func() *tls.Certificate
+	public      net.Listener
+	admin       *admin
 }
 
 func (a *app) runServe(ctx context.Context) (err error) {
@@ -62,22 +64,22 @@ func (a *app) runServe(ctx context.Context) (err error) {
 		return usagef("--listen: %w", err)
 	}
 	defer s.public.Close()
-	if a.config.AdminListen != "" {
-		if s.admin, err = net.Listen("tcp", a.config.AdminListen); err != nil {
-			return usagef("--admin-listen: %w; give another address, or off", err)
-		}
+	if s.admin, err = a.listenAdmin(); err != nil {
+		return err
+	} else if s.admin != nil {
 		defer s.admin.Close()
 	}
 	return a.withStore(ctx, a.config.RequireDB, func(db *store.Store) error { return s.run(ctx, db) })
 }
 
 func (s *service) run(ctx context.Context, db *store.Store) error {
-	log := s.console.Log
+	log, live := s.console.Log, metrics.NewLive(s.healthOf(db))
 	mounts := map[string]server.Mount{}
 	for _, source := range s.config.Sources {
 		if secrets, ok := s.secrets[source]; ok {
 			mounts[source.Name] = server.Mount{TokenInPath: source.Provider.UsesToken, Handler: &reconcile.Receiver{
-				Source: source.Name, Webhook: source.Provider.Webhook, Secrets: secrets, Store: db, MaxBody: s.config.MaxBody, Logger: log,
+				Source: source.Name, Webhook: source.Provider.Webhook, Secrets: secrets, Store: db,
+				MaxBody: s.config.MaxBody, Observe: live.Observer(source.Name), Logger: log,
 			}}
 			log.Info("taking webhooks", "source", source.Name, "path", "/webhooks/"+source.Name)
 		}
@@ -90,7 +92,7 @@ func (s *service) run(ctx context.Context, db *store.Store) error {
 		return server.Serve(ctx, s.public, server.Public(mounts, ready, log), s.certificate, log)
 	})
 	if s.admin != nil {
-		group.Go(func() error { return server.Serve(ctx, s.admin, server.Health(ready), nil, log) })
+		group.Go(func() error { return s.serveAdmin(ctx, s.admin, db, live, ready) })
 	}
 	for _, w := range s.workers {
 		if _, ok := s.secrets[w.source]; !ok {
@@ -109,16 +111,11 @@ func (s *service) run(ctx context.Context, db *store.Store) error {
 
 // keepAdopting completes the rows that someone's own receiver inserts.
 func (s *service) keepAdopting(ctx context.Context, db *store.Store) {
-	for pause := time.Duration(0); ; {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return
-		}
-		pause = time.Second
+	for wait := time.Duration(0); pause(ctx, wait) == nil; {
+		wait = time.Second
 		if err := s.adoptAll(ctx, db); err != nil && ctx.Err() == nil {
 			s.console.Log.Error("can't complete the rows of another receiver", "error", err)
-			pause = time.Minute
+			wait = time.Minute
 		}
 	}
 }
@@ -141,7 +138,7 @@ func (a *app) webhookSecrets() (map[*config.Source]func() []string, error) {
 // dispatchers returns one for each source that is in use and forwards.
 func (a *app) dispatchers() (all []*reconcile.Dispatcher, _ error) {
 	for _, source := range a.config.Sources {
-		if !source.Chosen && !source.WebhookSecret.IsSet() && (source.Provider.NewLog == nil || !source.APIKey.IsSet()) {
+		if !source.Chosen && !source.WebhookSecret.IsSet() && !source.IsSynced() {
 			continue
 		}
 		d, err := a.dispatcher(source)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/catchup/catchup/client"
 	"github.com/catchup/catchup/cmd/internal/config"
@@ -56,7 +57,7 @@ func (a *app) access(source *config.Source) (func() provider.Access, error) {
 	if err != nil {
 		return nil, usageError{err}
 	}
-	retrying := client.Client{
+	retrying := &client.Client{
 		MaxRetries:     cmp.Or(source.MaxRetries, -1),
 		RequestTimeout: source.RequestTimeout,
 		Logger:         a.console.Log.With("source", source.Name),
@@ -74,4 +75,44 @@ func (a *app) adoptAll(ctx context.Context, db *store.Store) error {
 		}
 	}
 	return nil
+}
+
+// adoptForLooking is adoptAll for a command that only looks, and so must work while the database can't be written.
+func (a *app) adoptForLooking(ctx context.Context, db *store.Store) {
+	limited, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	if err := a.adoptAll(limited, db); err != nil && ctx.Err() == nil {
+		a.console.Log.Warn("some rows from your own receiver still lack their subject and time", "error", err)
+	}
+}
+
+func (a *app) isDeclared(name string) bool {
+	return slices.ContainsFunc(a.config.Sources, func(s *config.Source) bool { return s.Name == name })
+}
+
+func (a *app) notInDatabase() error {
+	return usagef("--source: the database has no source %q; catchup status lists those that it has", a.config.Only)
+}
+
+// storedSources returns the sources in the database, or the one of them that --source picks.
+func (a *app) storedSources(ctx context.Context, db *store.Store) ([]string, error) {
+	all, err := db.Sources(ctx)
+	switch {
+	case err != nil || a.config.Only == "":
+		return all, err
+	case !slices.Contains(all, a.config.Only) && !a.isDeclared(a.config.Only):
+		return nil, a.notInDatabase()
+	}
+	return []string{a.config.Only}, nil
+}
+
+// forStoredSources opens the database, and runs do for each of storedSources.
+func (a *app) forStoredSources(ctx context.Context, do func(db *store.Store, source string) error) error {
+	return a.withStore(ctx, true, func(db *store.Store) error {
+		sources, err := a.storedSources(ctx, db)
+		for _, source := range sources {
+			err = several(err, do(db, source))
+		}
+		return err
+	})
 }

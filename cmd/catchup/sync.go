@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/robfig/cron/v3"
@@ -14,8 +15,12 @@ import (
 	"github.com/catchup/catchup/store"
 )
 
-// syncSettings are those that sync and serve share.
-var syncSettings = append([]string{"base-url", "limit", "lookback", "timeout", "request-timeout", "max-retries", "require-db"}, config.ForwardingSettings()...)
+var (
+	// pagingSettings are those of every command that reads a log.
+	pagingSettings = []string{"base-url", "limit", "timeout", "request-timeout", "max-retries"}
+	// syncSettings are those that sync and serve share.
+	syncSettings = slices.Concat(pagingSettings, []string{"lookback", "require-db"}, config.ForwardingSettings())
+)
 
 // syncOptions are for one run, so they come from flags alone.
 type syncOptions struct {
@@ -40,8 +45,8 @@ catchup sync --forward-to http://localhost:3000/hooks/oex --forward-since 2026-0
 			&cli.BoolFlag{Name: "from-start", Usage: "read the whole log again", Destination: &options.FromStart},
 			valueFlag("after", "read what follows the entry with this `ID`", &options.After, asIs),
 			&cli.BoolFlag{Name: "accept-new-log", Usage: "carry on with a log that can't be shown to be the same one", Destination: &options.AcceptNewLog},
-			&cli.BoolFlag{Name: "dry-run", Usage: "count what would happen, and change nothing", Destination: &options.DryRun},
-		}, config.Flags(syncSettings...)...),
+			dryRunFlag(&options.DryRun),
+		}, config.Flags(append([]string{"metrics-file"}, syncSettings...)...)...),
 		Action: a.action(func(ctx context.Context) error { return a.runSync(ctx, options) }),
 	}
 }
@@ -75,13 +80,18 @@ func (a *app) runSync(ctx context.Context, options syncOptions) error {
 			return err
 		}
 	}
+	if options.DryRun {
+		a.config.MetricsFile = ""
+	}
 	if options.schedule == nil {
 		var cancel context.CancelFunc
 		ctx, cancel = a.withTimeout(ctx, a.config.Timeout)
 		defer cancel()
 	}
 
+	opened := false
 	syncAll := func(db *store.Store) error {
+		opened = true
 		errs := make([]error, len(workers))
 		var group sync.WaitGroup
 		for i, w := range workers {
@@ -98,12 +108,15 @@ func (a *app) runSync(ctx context.Context, options syncOptions) error {
 			}
 		}
 		group.Wait()
-		return several(errs...)
+		return several(append(errs, a.writeMetrics(db))...)
 	}
 	err = a.withStore(ctx, a.config.RequireDB || options.DryRun, syncAll)
 	if errors.Is(err, store.ErrNoDatabase) && !a.config.RequireDB {
 		a.console.Log.Info("there is no database yet, so the dry run compares with an empty one", "db", a.config.DB)
 		return a.withScratchStore(ctx, syncAll)
+	}
+	if !opened {
+		return several(err, a.writeMetrics(nil))
 	}
 	return err
 }

@@ -1,12 +1,9 @@
 package main
 
 import (
-	"fmt"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
-
+	"github.com/catchup/catchup/cmd/internal/report"
 	"github.com/catchup/catchup/reconcile"
 )
 
@@ -28,18 +25,14 @@ type syncReport struct {
 }
 
 func newSyncReport(source string, r reconcile.Result, forwarded *forwardReport) syncReport {
-	report := syncReport{
-		Source: source, Fetched: r.Fetched, Stored: r.Stored, Duplicates: r.Duplicates, Quarantined: r.Quarantined, Pages: r.Pages,
-		CaughtUp: r.CaughtUp, Skipped: r.Skipped, PossibleGap: r.Gap != nil, DryRun: r.DryRun, forwardReport: forwarded,
-		line: source + ": " + r.String(),
-	}
-	if r.Cursor != "" {
-		report.Cursor = &r.Cursor
-	}
+	line := source + ": " + r.String()
 	if forwarded != nil && !r.Skipped {
-		report.line += "; " + forwarded.summary(r.DryRun)
+		line += "; " + forwarded.summary(r.DryRun)
 	}
-	return report
+	return syncReport{
+		Source: source, Fetched: r.Fetched, Stored: r.Stored, Duplicates: r.Duplicates, Quarantined: r.Quarantined, Pages: r.Pages, Cursor: orNull(r.Cursor),
+		CaughtUp: r.CaughtUp, Skipped: r.Skipped, PossibleGap: r.Gap != nil, DryRun: r.DryRun, forwardReport: forwarded, line: line,
+	}
 }
 
 func (r syncReport) Lines() []string { return []string{r.line} }
@@ -61,21 +54,8 @@ func (r forwardReport) summary(dryRun bool) string {
 	if r.Skipped {
 		return "forwarding is left to another run"
 	}
-	parts := []string{"forwarded " + count(r.Sent, "event")}
-	if dryRun {
-		parts[0] = "would forward " + count(r.Sent, "event")
-	}
-	for _, part := range []struct {
-		n    int
-		what string
-	}{{r.Waiting, "waiting for a retry"}, {r.Untried, "not yet tried"}, {r.Died, "dead"}} {
-		if part.n > 0 {
-			parts = append(parts, fmt.Sprintf("%s %s", humanize.Comma(int64(part.n)), part.what))
-		}
-	}
-	return strings.Join(parts, ", ")
-}
-
-func count(n int, noun string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
+	parts := []string{did(dryRun, "forwarded ", "would forward ") + report.Count(r.Sent, "event")}
+	parts = appendCount(parts, r.Waiting, "waiting for a retry")
+	parts = appendCount(parts, r.Untried, "not yet tried")
+	return strings.Join(appendCount(parts, r.Died, "dead"), ", ")
 }

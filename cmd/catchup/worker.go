@@ -10,6 +10,7 @@ import (
 
 	"github.com/catchup/catchup/cmd/internal/config"
 	"github.com/catchup/catchup/cmd/internal/provider"
+	"github.com/catchup/catchup/cmd/internal/report"
 	"github.com/catchup/catchup/cmd/internal/schedule"
 	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/schema"
@@ -29,7 +30,7 @@ type worker struct {
 func (a *app) workers() ([]*worker, error) {
 	var workers []*worker
 	for _, source := range a.config.Sources {
-		if source.Provider.NewLog == nil || !source.APIKey.IsSet() {
+		if !source.IsSynced() {
 			continue
 		}
 		access, err := a.access(source)
@@ -47,7 +48,7 @@ func (w *worker) syncOnSchedule(ctx context.Context, db *store.Store, times cron
 			ctx, cancel := w.withTimeout(ctx, w.config.Timeout)
 			defer cancel()
 			result, err := w.sync(ctx, db, reconcile.SyncOptions{})
-			return several(err, w.console.Print(newSyncReport(w.source.Name, result, nil)))
+			return several(err, w.console.Print(newSyncReport(w.source.Name, result, nil)), w.writeMetrics(db))
 		},
 		func(err error) {
 			for _, problem := range each(err) {
@@ -96,8 +97,17 @@ func (w *worker) syncAndForward(ctx context.Context, db *store.Store, options re
 }
 
 func (w *worker) sync(ctx context.Context, db *store.Store, options reconcile.SyncOptions) (reconcile.Result, error) {
+	result, err := w.reconciler(db).Sync(ctx, options)
+	var gap error
+	if result.Gap != nil {
+		gap = attentionError{fmt.Errorf("%s: %s", w.source.Name, report.Gap(*result.Gap))}
+	}
+	return result, several(w.explain(err), w.quarantined(result.Quarantined), gap)
+}
+
+func (w *worker) reconciler(db *store.Store) *reconcile.Reconciler {
 	progress := w.console.Progress(w.source.Name)
-	reconciler := reconcile.Reconciler{
+	return &reconcile.Reconciler{
 		Source:   w.source.Name,
 		Log:      w.source.Provider.NewLog(w.access()),
 		Store:    db,
@@ -106,8 +116,6 @@ func (w *worker) sync(ctx context.Context, db *store.Store, options reconcile.Sy
 		Progress: func(r reconcile.Result) { progress(r.Fetched, r.Reached) },
 		Logger:   w.console.Log,
 	}
-	result, err := reconciler.Sync(ctx, options)
-	return result, several(w.explain(err), w.findings(result))
 }
 
 // explain adds the source's name to an error, and what to do next.
@@ -126,23 +134,9 @@ func (w *worker) explain(err error) error {
 	return fmt.Errorf("%s: %w%s", w.source.Name, err, next)
 }
 
-// findings returns what a run found that needs a person.
-func (w *worker) findings(result reconcile.Result) error {
-	var found []error
-	if result.Quarantined > 0 {
-		found = append(found, attentionError{fmt.Errorf("%s: %d of the log's entries can't be stored as events; the quarantine table keeps such entries, with the reason",
-			w.source.Name, result.Quarantined)})
+func (w *worker) quarantined(entries int) error {
+	if entries == 0 {
+		return nil
 	}
-	if gap := result.Gap; gap != nil {
-		found = append(found, attentionError{fmt.Errorf("%s: possible gap from %s to %s: the log no longer holds the cursor %q, so entries after it may have aged out unread",
-			w.source.Name, timeOr(gap.From, "an unknown time"), timeOr(gap.To, "now"), gap.LostCursor)})
-	}
-	return several(found...)
-}
-
-func timeOr(t time.Time, otherwise string) string {
-	if t.IsZero() {
-		return otherwise
-	}
-	return t.UTC().Format(time.RFC3339)
+	return attentionError{fmt.Errorf("%s: %d of the log's entries can't be stored as events; catchup quarantine lists such entries, with the reason", w.source.Name, entries)}
 }

@@ -24,7 +24,7 @@ func Load(cmd *cli.Command) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Config{}
+	c := &Config{AdminToken: secretIn("CATCHUP_ADMIN_TOKEN")}
 	if err := apply(c.settings(), taken, given, file.shared); err != nil {
 		return nil, err
 	}

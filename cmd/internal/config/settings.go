@@ -24,6 +24,10 @@ type Config struct {
 	MaxBody             int64
 	Schedule            cron.Schedule
 
+	AdminToken  Secret
+	MaxAge      time.Duration
+	MetricsFile string
+
 	// Only is the source that --source picked, or empty.
 	Only string
 	// Sources are those that the file declares, or else one for each provider.
@@ -42,6 +46,7 @@ type Source struct {
 	BaseURL        string
 	AuthHeader     string
 	Limit          int
+	Parallel       int
 	Lookback       time.Duration
 	RequestTimeout time.Duration
 	MaxRetries     int
@@ -50,6 +55,9 @@ type Source struct {
 	// Chosen means that the user named the source, in the file or with --source.
 	Chosen bool
 }
+
+// IsSynced reports whether the source has a log, and a key to read it with.
+func (s *Source) IsSynced() bool { return s.Provider.NewLog != nil && s.APIKey.IsSet() }
 
 // A setting is a flag, a variable and a key of the file, under one name.
 type setting struct {
@@ -69,9 +77,11 @@ func (c *Config) settings() []setting {
 		{"require-db", "", "refuse to start without a database, which catches a lost volume", bind(&c.RequireDB, onOrOff)},
 		{"timeout", "", "end a run after this `DURATION`, keeping its progress (default: none)", bind(&c.Timeout, Duration)},
 		{"listen", ":8080", "take webhooks at this `ADDRESS`", bind(&c.Listen, address)},
-		{"admin-listen", "127.0.0.1:8081", "serve the operator's routes at this `ADDRESS`, or off", bind(&c.AdminListen, addressOrOff)},
+		{"admin-listen", "127.0.0.1:8081", "serve the web page and /metrics at this `ADDRESS`, or off", bind(&c.AdminListen, addressOrOff)},
 		{"schedule", "@every 5m", "sync at start, and then on this `CRON` schedule", bind(&c.Schedule, schedule.Parse)},
 		{"max-body", "1MiB", "refuse a webhook over this `SIZE`", bind(&c.MaxBody, bodySize)},
+		{"max-age", "30m", "call a source stale when its last success is past this `AGE`", bind(&c.MaxAge, positiveDuration)},
+		{"metrics-file", "", "after each run, write Prometheus metrics to this `FILE`", bind(&c.MetricsFile, text)},
 		{"tls-cert", "", "serve HTTPS with the certificate chain in this PEM `FILE`", bind(&c.TLSCert, text)},
 		{"tls-key", "", "the certificate's private key, in this PEM `FILE`", bind(&c.TLSKey, text)},
 	}
@@ -82,6 +92,7 @@ func (s *Source) settings() []setting {
 		{"base-url", "", "the `URL` of the provider's API (default: the vendor's)", bind(&s.BaseURL, baseURL)},
 		{"auth-header", "Authorization: Bearer", "the `HEADER` line up to the API key, such as X-Api-Key", bind(&s.AuthHeader, headerStart)},
 		{"limit", "", "ask for `N` entries a page (default: the provider's maximum)", bind(&s.Limit, s.pageLimit)},
+		{"parallel", "4", "read up to `N` stretches of the log at once", bind(&s.Parallel, between(1, 64))},
 		{"lookback", "", "start this `DURATION` before the cursor, for events that became visible late (default: off)", bind(&s.Lookback, Duration)},
 		{"request-timeout", "30s", "give up on a request after this `DURATION`", bind(&s.RequestTimeout, positiveDuration)},
 		{"max-retries", "5", "repeat a failed request up to `N` times", bind(&s.MaxRetries, between(0, 1000))},

@@ -4,15 +4,12 @@ package console
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
-	"strconv"
 	"strings"
 	"sync"
-	"unicode"
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
@@ -25,6 +22,8 @@ type Console struct {
 	Log  *slog.Logger
 
 	jsonLogs bool
+	// onTerminal says that stdout is one.
+	onTerminal bool
 
 	mu             sync.Mutex
 	stdout, stderr io.Writer
@@ -33,7 +32,7 @@ type Console struct {
 
 // New returns a Console on the process's own streams.
 func New(jsonResults, jsonLogs bool) *Console {
-	c := &Console{JSON: jsonResults, jsonLogs: jsonLogs}
+	c := &Console{JSON: jsonResults, jsonLogs: jsonLogs, onTerminal: term.IsTerminal(int(os.Stdout.Fd()))}
 	c.stdout, c.stderr = stream{c, os.Stdout}, stream{c, os.Stderr}
 	if jsonLogs {
 		c.Log = slog.New(slog.NewJSONHandler(c.stderr, nil))
@@ -41,26 +40,6 @@ func New(jsonResults, jsonLogs bool) *Console {
 		c.Log = slog.New(slog.NewTextHandler(c.stderr, nil))
 	}
 	return c
-}
-
-// A Result is something that a command prints: as JSON, or as lines for a person.
-type Result interface {
-	Lines() []string
-}
-
-// Print prints a result.
-func (c *Console) Print(result Result) error {
-	if c.JSON {
-		encoder := json.NewEncoder(c.stdout)
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(result)
-	}
-	var text strings.Builder
-	for _, line := range result.Lines() {
-		text.WriteString(Printable(line) + "\n")
-	}
-	_, err := io.WriteString(c.stdout, text.String())
-	return err
 }
 
 type failure struct {
@@ -80,19 +59,6 @@ func (c *Console) Fail(exitCode int, problems ...string) {
 		}
 	}
 	_ = c.Print(failure{strings.Join(problems, "; "), exitCode})
-}
-
-// Printable escapes whatever a terminal might obey rather than show.
-func Printable(text string) string {
-	var safe strings.Builder
-	for _, r := range text { // a bad byte comes as U+FFFD
-		if unicode.IsGraphic(r) {
-			safe.WriteRune(r)
-		} else {
-			safe.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return safe.String()
 }
 
 // A stream clears the spinner out of the way of what it writes.

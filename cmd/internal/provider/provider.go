@@ -48,7 +48,7 @@ type Webhook interface {
 // Access is what it takes to call a provider's API.
 type Access struct {
 	Key, BaseURL, AuthHeader string
-	Client                   client.Client
+	Client                   *client.Client
 }
 
 // A Registrar sets where webhooks go, and gets a new secret for them.

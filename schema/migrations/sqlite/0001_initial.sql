@@ -24,7 +24,9 @@ CREATE TABLE events (
     missed      INTEGER NOT NULL DEFAULT 0,  -- 1 while no webhook has brought it
     log_status  TEXT,                        -- NULL until the log has shown it
     adopted     INTEGER NOT NULL DEFAULT 0,  -- 1 once subject and time are filled in, and it is tallied
-    -- owed (never tried), wait (in retries), done or dead: one length, so that a change doesn't move the row.
+    removed     TEXT,                        -- why the payload is gone: pruned or erased
+    -- owed (never tried), wait (in retries), done, dead or void (never to be sent):
+    -- one length, so that a change doesn't move the row.
     handoff     TEXT NOT NULL DEFAULT 'owed',
     UNIQUE (source, id)
 ) STRICT;
@@ -76,16 +78,57 @@ CREATE TABLE forwarders (
     skip_delivered INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
+-- The events that a forwarder might select and that never had an attempt, by all that a filter asks.
+CREATE TABLE untried (
+    source    TEXT NOT NULL,
+    hour      INTEGER NOT NULL,
+    type      TEXT NOT NULL,
+    skippable INTEGER NOT NULL,  -- 1 if delivered, but not here
+    events    INTEGER NOT NULL,
+    PRIMARY KEY (source, hour, type, skippable)
+) STRICT, WITHOUT ROWID;
+
+-- catchup counts the rows that it inserts itself. Triggers follow what becomes of them.
+CREATE TRIGGER event_tallied AFTER UPDATE OF adopted, missed ON events BEGIN
+    INSERT INTO tallies (source, hour, from_webhook, from_log, missed)
+    VALUES (new.source, new.sort_time / 3600000000,
+        (new.adopted - old.adopted) * (new.origin <> 'log'),
+        (new.adopted - old.adopted) * (new.origin = 'log'),
+        new.missed - old.missed)
+    ON CONFLICT DO UPDATE SET from_webhook = from_webhook + excluded.from_webhook,
+        from_log = from_log + excluded.from_log, missed = missed + excluded.missed;
+END;
+
+CREATE TRIGGER event_was_untried BEFORE UPDATE ON events
+WHEN old.handoff = 'owed' AND old.adopted AND NOT old.test AND old.payload IS NOT NULL BEGIN
+    UPDATE untried SET events = events - 1
+    WHERE source = old.source AND hour = old.sort_time / 3600000000 AND type = coalesce(old.type, '')
+        AND skippable = (old.missed AND old.log_status IS 'delivered');
+END;
+
+CREATE TRIGGER event_is_untried AFTER UPDATE ON events
+WHEN new.handoff = 'owed' AND new.adopted AND NOT new.test AND new.payload IS NOT NULL BEGIN
+    INSERT INTO untried (source, hour, type, skippable, events)
+    VALUES (new.source, new.sort_time / 3600000000, coalesce(new.type, ''), new.missed AND new.log_status IS 'delivered', 1)
+    ON CONFLICT DO UPDATE SET events = events + 1;
+END;
+
+CREATE TRIGGER none_untried AFTER UPDATE ON untried WHEN new.events = 0 BEGIN
+    DELETE FROM untried WHERE source = new.source AND hour = new.hour AND type = new.type AND skippable = new.skippable;
+END;
+
 -- catchup deletes no event, but a person may.
-CREATE TRIGGER event_deleted AFTER DELETE ON events BEGIN
-    UPDATE tallies
-    SET from_webhook = from_webhook - (old.origin <> 'log'),
-        from_log = from_log - (old.origin = 'log'),
-        missed = missed - old.missed
-    WHERE old.adopted = 1 AND source = old.source AND hour = old.sort_time / 3600000000;
+CREATE TRIGGER event_deleted BEFORE DELETE ON events BEGIN
+    UPDATE events SET adopted = 0, missed = 0 WHERE seq = old.seq;
     DELETE FROM retries WHERE seq = old.seq;
     DELETE FROM attempts WHERE seq = old.seq;
 END;
+
+-- That a subject was erased, but not which. A dispatcher that sees a new row drops what it has read ahead.
+CREATE TABLE erasures (
+    number    INTEGER PRIMARY KEY,
+    erased_at TEXT NOT NULL
+) STRICT;
 
 -- Public up to event_id.
 CREATE TABLE cursors (
@@ -106,14 +149,18 @@ CREATE TABLE trail (
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE quarantine (
+    number   INTEGER PRIMARY KEY,
     source   TEXT NOT NULL,
     digest   TEXT NOT NULL,
     event_id TEXT,
     reason   TEXT NOT NULL,
     found_at TEXT NOT NULL,
-    entry    BLOB,
-    PRIMARY KEY (source, digest)
+    seen_at  TEXT,  -- when a person dismissed it
+    entry    BLOB,  -- NULL once erased
+    UNIQUE (source, digest)
 ) STRICT;
+
+CREATE INDEX quarantine_unseen ON quarantine (source) WHERE seen_at IS NULL;
 
 -- Spans in which entries may have left the log unread.
 CREATE TABLE gaps (
@@ -122,6 +169,7 @@ CREATE TABLE gaps (
     starts_at   TEXT,
     ends_at     TEXT,  -- NULL while the log is empty
     found_at    TEXT NOT NULL,
+    seen_at     TEXT,  -- when a person dismissed it
     PRIMARY KEY (source, lost_cursor)
 ) STRICT, WITHOUT ROWID;
 

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/catchup/catchup/cmd/internal/report"
+	"github.com/catchup/catchup/store"
+)
+
+type eraseOptions struct {
+	subject string
+	dryRun  bool
+}
+
+func (a *app) eraseCommand() *cli.Command {
+	var options eraseOptions
+	return &cli.Command{
+		Name:  "erase",
+		Usage: "remove every trace of one subject, for good",
+		Description: `Removes the subject's payloads and cancels their hand-offs. The events' IDs stay, so that no
+re-read brings them back. A SQLite file is then rewritten, and webhooks wait for that.
+
+catchup erase --subject usr_maya --dry-run`,
+		Flags: []cli.Flag{
+			valueFlag("subject", "the `SUBJECT` to forget, such as a user's ID", &options.subject, asIs),
+			dryRunFlag(&options.dryRun),
+		},
+		Action: a.action(func(ctx context.Context) error { return a.runErase(ctx, options) }),
+	}
+}
+
+func (a *app) runErase(ctx context.Context, options eraseOptions) error {
+	if options.subject == "" {
+		return usagef("say whom to forget, with --subject")
+	}
+	return a.withStore(ctx, true, func(db *store.Store) error {
+		sources, err := a.storedSources(ctx, db)
+		if err := several(err, a.adoptAll(ctx, db)); err != nil {
+			return err
+		}
+		e, err := db.Erase(ctx, a.config.Only, options.subject, options.dryRun)
+		if err != nil {
+			return err
+		}
+		err = a.console.Print(eraseReport{e.Events, e.Cancelled, e.Quarantined, e.Excerpts, options.dryRun, e.Untouched})
+		return several(err, a.unreadRows(ctx, db, sources))
+	})
+}
+
+// unreadRows reports the sources that may still hold the subject, in rows that no known provider could read.
+func (a *app) unreadRows(ctx context.Context, db *store.Store, sources []string) error {
+	var found []error
+	for _, source := range sources {
+		status, err := db.Status(ctx, source)
+		if err == nil && status.Incomplete > 0 && !a.isDeclared(source) {
+			err = attentionError{fmt.Errorf("%s: %s from your own receiver can't be searched, as the source's provider is unknown; erase again with the --config file that declares it",
+				source, report.Count(status.Incomplete, "row"))}
+		}
+		found = append(found, err)
+	}
+	return several(found...)
+}
+
+// An eraseReport leaves out the subject, as output ends up in logs.
+type eraseReport struct {
+	Erased      int    `json:"erased"`
+	Cancelled   int    `json:"cancelled"`
+	Quarantined int    `json:"quarantined"`
+	Excerpts    int    `json:"excerpts"`
+	DryRun      bool   `json:"dry_run"`
+	Note        string `json:"note"`
+}
+
+func (r eraseReport) Lines() []string {
+	return []string{
+		fmt.Sprintf("%s %s, %s and %s, cancelling %s", did(r.DryRun, "erased", "would erase"), report.Count(r.Erased, "event"),
+			report.Count(r.Quarantined, "quarantined entry"), report.Count(r.Excerpts, "answer excerpt"), report.Count(r.Cancelled, "hand-off")),
+		r.Note,
+	}
+}

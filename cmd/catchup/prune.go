@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/urfave/cli/v3"
+
+	"github.com/catchup/catchup/cmd/internal/config"
+	"github.com/catchup/catchup/cmd/internal/report"
+	"github.com/catchup/catchup/store"
+)
+
+type pruneOptions struct {
+	before time.Time
+	dryRun bool
+}
+
+func (a *app) pruneCommand() *cli.Command {
+	var options pruneOptions
+	return &cli.Command{
+		Name:  "prune",
+		Usage: "drop old payloads, and keep their IDs",
+		Description: `Spares what the application is still owed, and dead events. The file doesn't shrink: new
+events use the space.
+
+catchup prune --older-than 90d --dry-run`,
+		Flags: []cli.Flag{
+			valueFlag("older-than", "drop the payloads of events past this `AGE`, such as 90d, or before a date", &options.before, config.Time),
+			dryRunFlag(&options.dryRun),
+		},
+		Action: a.action(func(ctx context.Context) error { return a.runPrune(ctx, options) }),
+	}
+}
+
+func (a *app) runPrune(ctx context.Context, options pruneOptions) error {
+	if options.before.IsZero() {
+		return usagef("say what is old, as with --older-than 90d")
+	}
+	return a.forStoredSources(ctx, func(db *store.Store, source string) error {
+		if err := a.adoptAll(ctx, db); err != nil {
+			return err
+		}
+		p, err := db.Prune(ctx, source, options.before, options.dryRun)
+		return several(err, a.console.Print(pruneReport{source, p.Events, p.Bytes, p.Spared, options.dryRun}))
+	})
+}
+
+type pruneReport struct {
+	Source string `json:"source"`
+	Pruned int    `json:"pruned"`
+	Bytes  int64  `json:"bytes"`
+	Spared int    `json:"spared"`
+	DryRun bool   `json:"dry_run"`
+}
+
+func (r pruneReport) Lines() []string {
+	line := fmt.Sprintf("%s: %s %s (%s)", r.Source, did(r.DryRun, "pruned", "would prune"), report.Count(r.Pruned, "payload"), humanize.IBytes(uint64(r.Bytes)))
+	if r.Spared > 0 {
+		line += ", sparing " + report.Number(r.Spared) + " that the application has not accepted"
+	}
+	return []string{line}
+}

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/catchup/catchup/cmd/internal/report"
+	"github.com/catchup/catchup/store"
+)
+
+func (a *app) showCommand() *cli.Command {
+	var raw bool
+	return &cli.Command{
+		Name:      "show",
+		Usage:     "tell one event's story: how it arrived, and each attempt to hand it on",
+		ArgsUsage: "ID",
+		Description: `catchup show evt_01hq3example
+catchup show evt_01hq3example --raw > payload.json`,
+		Flags:  []cli.Flag{&cli.BoolFlag{Name: "raw", Usage: "print the payload alone, byte for byte", Destination: &raw}},
+		Action: a.action(func(ctx context.Context) error { return a.runShow(ctx, raw) }),
+	}
+}
+
+func (a *app) runShow(ctx context.Context, raw bool) error {
+	if len(a.args) != 1 || strings.TrimSpace(a.args[0]) == "" {
+		return usagef("give one event's ID; catchup events lists them")
+	}
+	return a.withStore(ctx, true, func(db *store.Store) error {
+		a.adoptForLooking(ctx, db)
+		stories, err := a.stories(ctx, db, a.args[0])
+		if err != nil {
+			return err
+		}
+		if raw {
+			return a.showRaw(stories)
+		}
+		for _, story := range stories {
+			if err := a.console.Print(newStoryReport(story)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// stories returns at least one story, or an error that says what else is known of the ID.
+func (a *app) stories(ctx context.Context, db *store.Store, id string) ([]store.Story, error) {
+	stories, err := db.Stories(ctx, a.config.Only, id)
+	if err != nil || len(stories) > 0 {
+		return stories, err
+	}
+	if trimmed := strings.TrimSpace(id); trimmed != id {
+		return a.stories(ctx, db, trimmed)
+	}
+	err = db.Quarantined(ctx, a.config.Only, id, func(q store.Quarantined) error {
+		return attentionError{fmt.Errorf("%s: %q is in the log, but was quarantined because %s; see catchup quarantine --json", q.Source, id, q.Reason)}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return nil, usagef("no stored event has the ID %q; if the provider has it, run catchup sync, and then catchup verify", id)
+}
+
+func (a *app) showRaw(stories []store.Story) error {
+	story := stories[0]
+	switch {
+	case len(stories) > 1:
+		return usagef("both %s and %s have an event with that ID; pick one with --source", story.Source, stories[1].Source)
+	case story.Removed != "":
+		return usagef("that event's payload was %s", story.Removed)
+	}
+	return a.console.Raw(story.Payload)
+}
+
+type storyReport struct {
+	eventReport
+	LogStatus *string         `json:"log_status"`
+	Handoff   string          `json:"handoff"`
+	RetryAt   *time.Time      `json:"retry_at"`
+	Attempts  []attemptReport `json:"attempts"`
+
+	facts []report.Fact
+}
+
+type attemptReport struct {
+	Number   int       `json:"number"`
+	EndedAt  time.Time `json:"ended_at"`
+	Accepted bool      `json:"accepted"`
+	Status   *int      `json:"status"`
+	Detail   *string   `json:"detail"`
+}
+
+func newStoryReport(s store.Story) storyReport {
+	r := storyReport{eventReport: newEventReport(s.Record), LogStatus: orNull(s.LogStatus), RetryAt: orNull(s.RetryAt), Attempts: []attemptReport{}, facts: report.Story(s)}
+	r.Handoff, _ = report.Handoff(s)
+	for _, a := range s.Attempts {
+		r.Attempts = append(r.Attempts, attemptReport{a.Number, a.EndedAt, a.Accepted, orNull(a.Status), orNull(a.Detail)})
+	}
+	return r
+}
+
+func (r storyReport) Lines() []string {
+	if r.Payload != nil {
+		r.facts = append(r.facts, report.Fact{Label: "payload", Text: string(r.Payload)})
+	}
+	return factLines(r.ID, r.facts)
+}

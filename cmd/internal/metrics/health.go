@@ -1,0 +1,72 @@
+package metrics
+
+import (
+	"context"
+	"time"
+	"unicode/utf8"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/catchup/catchup/store"
+)
+
+// maxSources bounds the label, which someone's own receiver can set to anything.
+const maxSources = 256
+
+var (
+	databaseUp = prometheus.NewDesc("catchup_database_up", "1 if the database could be read.", nil, nil)
+
+	lastSuccess = perSource("catchup_last_success_timestamp_seconds", "When a sync last reached the end of the log, or 0.")
+	lastFailed  = perSource("catchup_last_run_failed", "1 if the latest sync failed.")
+	events      = perSource("catchup_events_total", "Stored events, by the path that brought them first.", "origin")
+	missed      = perSource("catchup_missed_events", "Stored events that no webhook ever brought.")
+	backlog     = perSource("catchup_backlog_events", "Events that the application has yet to accept.")
+	backlogAge  = perSource("catchup_backlog_age_seconds", "The age of the oldest of them, by the provider's time.")
+	dead        = perSource("catchup_dead_events", "Events that the hand-off gave up on.")
+	quarantined = perSource("catchup_quarantined_entries", "Entries of the log that couldn't be stored, until they are dismissed.")
+	gaps        = perSource("catchup_possible_gaps", "Spans of the log that may have aged out unread, until they are dismissed.")
+)
+
+func perSource(name, help string, more ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, append([]string{"source"}, more...), nil)
+}
+
+// healthCollector reads the database at each scrape, so it shows the work of every process.
+type healthCollector struct{ read Reader }
+
+func (healthCollector) Describe(chan<- *prometheus.Desc) {}
+
+func (c healthCollector) Collect(out chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	all, err := c.read(ctx)
+	out <- prometheus.MustNewConstMetric(databaseUp, prometheus.GaugeValue, oneIf(err == nil))
+
+	for _, h := range all[:min(len(all), maxSources)] {
+		if !utf8.ValidString(h.Source) {
+			continue // no label can hold it
+		}
+		gauge := func(desc *prometheus.Desc, value float64) {
+			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, h.Source)
+		}
+		if h.Synced {
+			gauge(lastSuccess, float64(max(h.LastSuccess.Unix(), 0)))
+			gauge(lastFailed, oneIf(h.LastRun.Outcome == store.Failed))
+		}
+		out <- prometheus.MustNewConstMetric(events, prometheus.CounterValue, float64(h.FromWebhook), h.Source, "webhook")
+		out <- prometheus.MustNewConstMetric(events, prometheus.CounterValue, float64(h.FromLog), h.Source, "log")
+		gauge(missed, float64(h.Missed))
+		gauge(backlog, float64(h.Owed()))
+		gauge(backlogAge, h.BacklogAge().Round(time.Second).Seconds())
+		gauge(dead, float64(h.Dead))
+		gauge(quarantined, float64(h.Quarantined))
+		gauge(gaps, float64(len(h.Gaps)))
+	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}

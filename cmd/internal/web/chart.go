@@ -1,0 +1,88 @@
+package web
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/catchup/catchup/cmd/internal/report"
+	"github.com/catchup/catchup/store"
+)
+
+const (
+	day = 24 * time.Hour
+	// ticks is how many times the axis names. It divides every span's bars.
+	ticks = 4
+)
+
+// A span is how far back a chart goes, and how finely.
+type span struct {
+	Name, Label string
+	bars        int
+	barWidth    time.Duration
+	tickLayout  string
+}
+
+var spans = []span{
+	{"day", "24 hours", 24, time.Hour, "15:04"},
+	{"week", "7 days", 56, 3 * time.Hour, "Mon 15:04"},
+	{"month", "32 days", 64, 12 * time.Hour, "Jan 2"},
+	{"year", "1 year", 52, 7 * day, "Jan 2006"},
+}
+
+func spanNamed(name string) span {
+	for _, s := range spans {
+		if s.Name == name {
+			return s
+		}
+	}
+	return spans[0]
+}
+
+// start is the beginning of the first bar, where the last holds now.
+func (s span) start(now time.Time) time.Time {
+	return now.UTC().Truncate(s.barWidth).Add(-time.Duration(s.bars-1) * s.barWidth)
+}
+
+// A chart stacks recovered events on live ones. Its lengths are percentages.
+type chart struct {
+	Bars         []bar
+	Ticks        []string
+	Peak         int
+	Live, Missed int
+}
+
+type bar struct {
+	Title string
+
+	X, Width              float64
+	LiveY, LiveHeight     float64
+	MissedY, MissedHeight float64
+}
+
+func newChart(s span, now time.Time, hours []store.Hour) (c chart) {
+	start, sums := s.start(now), make([]store.Hour, s.bars)
+	for _, h := range hours {
+		sum := &sums[min(int(h.Start.Sub(start)/s.barWidth), s.bars-1)] // a provider's clock may be ahead
+		sum.Live, sum.Missed = sum.Live+h.Live, sum.Missed+h.Missed
+		c.Live, c.Missed, c.Peak = c.Live+h.Live, c.Missed+h.Missed, max(c.Peak, sum.Live+sum.Missed)
+	}
+	// One recovered event among thousands must still show.
+	height := func(events int) float64 {
+		return max(100*float64(events)/float64(max(c.Peak, 1)), 2*float64(min(events, 1)))
+	}
+	slot := 100 / float64(s.bars)
+	for i, sum := range sums {
+		from := start.Add(time.Duration(i) * s.barWidth)
+		if i%(s.bars/ticks) == 0 {
+			c.Ticks = append(c.Ticks, from.Format(s.tickLayout))
+		}
+		b := bar{
+			Title: fmt.Sprintf("From %s UTC: %s live, %s recovered", from.Format("Jan 2, 15:04"), report.Number(sum.Live), report.Number(sum.Missed)),
+			X:     slot * (float64(i) + 0.1), Width: slot * 0.8, LiveHeight: height(sum.Live), MissedHeight: height(sum.Missed),
+		}
+		b.LiveY = 100 - b.LiveHeight
+		b.MissedY = max(b.LiveY-b.MissedHeight, 0)
+		c.Bars = append(c.Bars, b)
+	}
+	return c
+}

@@ -1,0 +1,136 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/store"
+)
+
+const (
+	// segmentsPerReader keeps the readers busy to the end when segments differ in length.
+	segmentsPerReader = 8
+	// minSegment, in entries, keeps small the share of a segment's last page that the next reads again.
+	minSegment = 600
+)
+
+// A segment is the stretch of the log from a remembered position to the next live one.
+// No stretch goes unread, because a segment ends only where a later one is known to begin.
+type segment struct {
+	after  string
+	number int
+	// open fetches the first page once, for whoever asks first: its own reader, or the one before.
+	open func() error
+	page schema.Page
+}
+
+// readSegments checks the log from its start, or from before Since, several segments at a time.
+func (v *verification) readSegments(ctx context.Context) error {
+	trail, err := v.Store.Trail(ctx, v.Source)
+	if err != nil {
+		return err
+	}
+	parallel := cmp.Or(v.options.Parallel, 4)
+	readers, reading := errgroup.WithContext(ctx)
+	readers.SetLimit(parallel)
+
+	segments, err := v.plan(reading, trail, parallel)
+	if err != nil {
+		return err
+	}
+	byStart := map[string]*segment{}
+	for i, s := range segments {
+		s.number, byStart[s.after] = i, s
+	}
+	for _, s := range segments {
+		readers.Go(func() error { return v.readSegment(reading, s, byStart) })
+	}
+	if err := readers.Wait(); err != nil || len(v.gone) == 0 {
+		return err
+	}
+	return v.Store.Forget(v.saving, v.Source, v.gone)
+}
+
+// plan returns the segments in the order of the log. The first is live, and the last begins at the cursor, if that is.
+func (v *verification) plan(ctx context.Context, trail []store.Waypoint, parallel int) ([]*segment, error) {
+	trail = slices.DeleteFunc(trail, func(w store.Waypoint) bool { return w.ID == v.cursor.ID })
+	var last []*segment
+	if v.cursor.ID != "" {
+		atCursor := v.newSegment(ctx, v.cursor.ID)
+		if err := atCursor.open(); errors.Is(err, schema.ErrUnknownPosition) {
+			v.audit.CursorLost = true
+		} else if err != nil {
+			return nil, err
+		} else {
+			last = append(last, atCursor)
+		}
+	}
+
+	// Begin before the first position that may be in the span, or further back if that one is gone.
+	first, from := v.newSegment(ctx, ""), 0
+	inSpan := slices.IndexFunc(append(trail, store.Waypoint{}), func(w store.Waypoint) bool { return w.ID == "" || !w.Time.Before(v.options.Since) })
+	for i := inSpan - 1; i >= max(inSpan-lookbackTries, 0) && !trail[i].Time.IsZero(); i-- {
+		if s := v.newSegment(ctx, trail[i].ID); !errors.Is(s.open(), schema.ErrUnknownPosition) {
+			first, from = s, inSpan
+			break
+		}
+	}
+	segments := []*segment{first}
+	if trail = trail[from:]; parallel > 1 && len(trail) > 0 {
+		length := max((trail[len(trail)-1].Entries-trail[0].Entries)/(parallel*segmentsPerReader), minSegment)
+		next := trail[0].Entries + length/2
+		for _, w := range trail {
+			if w.Entries >= next {
+				segments, next = append(segments, v.newSegment(ctx, w.ID)), w.Entries+length
+			}
+		}
+	}
+	return append(segments, last...), nil
+}
+
+func (v *verification) newSegment(ctx context.Context, after string) *segment {
+	s := &segment{after: after}
+	s.open = sync.OnceValue(func() (err error) {
+		if s.page, err = newPager(v.Log, v.Limit).after(ctx, after); errors.Is(err, schema.ErrUnknownPosition) {
+			v.mu.Lock()
+			defer v.mu.Unlock()
+			v.gone = append(v.gone, after)
+		}
+		return err
+	})
+	return s
+}
+
+func (v *verification) readSegment(ctx context.Context, s *segment, byStart map[string]*segment) error {
+	err := s.open()
+	if errors.Is(err, schema.ErrUnknownPosition) && s.number > 0 {
+		return nil // the segment before it reads on
+	}
+	ahead := v.cursor.ID == "" || s.after == v.cursor.ID
+	pager, progress := newPager(v.Log, v.Limit), progressCheck{at: s.after}
+	page := s.page
+	s.page = schema.Page{}
+
+	for ; err == nil; page, err = pager.after(ctx, page.End()) {
+		end := slices.IndexFunc(page.Entries, func(e schema.Entry) bool {
+			later := byStart[e.ID]
+			return later != nil && later.number > s.number && later.open() == nil
+		})
+		if end >= 0 {
+			return v.check(ctx, page.Entries[:end+1], ahead)
+		}
+		if err := v.check(ctx, page.Entries, ahead); err != nil || (page.Last && page.End() == "") {
+			return err
+		}
+		if err := progress.to(page.End()); err != nil {
+			return err
+		}
+	}
+	return err
+}

@@ -1,0 +1,117 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+)
+
+// A Status is how a source stands.
+type Status struct {
+	Source string
+	// FromWebhook and FromLog count the events by the path that brought them first.
+	FromWebhook, FromLog int
+	// Missed counts those that no webhook ever brought.
+	Missed int
+	// Incomplete counts the rows from someone's own receiver that [Store.Adopt] has yet to see.
+	Incomplete int
+
+	Cursor Cursor
+	// LastRun is the latest that ended and wasn't skipped, and HasRuns says whether any ever began.
+	LastRun     Run
+	HasRuns     bool
+	LastSuccess time.Time
+
+	// Forwarder is nil where none ever ran, and then there is no backlog.
+	Forwarder *Forwarder
+	Backlog   Backlog
+	Dead      int
+
+	// Quarantined and Gaps leave out what was dismissed.
+	Quarantined int
+	Gaps        []Gap
+}
+
+// Sources lists the sources that the database knows of.
+func (s *Store) Sources(ctx context.Context) (names []string, err error) {
+	err = s.query(ctx, appendTo(&names), `SELECT name FROM (`+distinct("source")+`)
+		UNION SELECT source FROM runs UNION SELECT source FROM cursors UNION SELECT source FROM forwarders ORDER BY 1`)
+	return names, err
+}
+
+// Status returns how source stands. It reads running counts, so it is quick however many events there are.
+func (s *Store) Status(ctx context.Context, source string) (Status, error) {
+	st := Status{Source: source}
+	run := &st.LastRun
+	err := s.query(ctx, into(&st.FromWebhook, &st.FromLog, &st.Missed, &st.Incomplete, &st.Dead, &st.Quarantined, &st.HasRuns, timeColumn{&st.LastSuccess}),
+		`SELECT coalesce(sum(from_webhook), 0), coalesce(sum(from_log), 0), coalesce(sum(missed), 0),
+			(SELECT count(*) FROM events WHERE source = $1 AND adopted = 0),
+			(SELECT count(*) FROM events WHERE source = $1 AND handoff = 'dead'),
+			(SELECT count(*) FROM quarantine WHERE source = $1 AND seen_at IS NULL),
+			EXISTS (SELECT 1 FROM runs WHERE source = $1),
+			(SELECT max(finished_at) FROM runs WHERE source = $1 AND outcome = 'caught_up')
+		FROM tallies WHERE source = $1`, source)
+	st.FromWebhook += st.Incomplete
+	if err == nil {
+		err = s.query(ctx, into(timeColumn{&run.FinishedAt}, &run.Outcome, &run.Error), `SELECT finished_at, outcome, coalesce(error, '')
+			FROM runs WHERE source = $1 AND outcome IN ('caught_up', 'failed') ORDER BY finished_at DESC LIMIT 1`, source)
+	}
+	if err == nil {
+		err = s.query(ctx, func(rows *sql.Rows) error {
+			var gap Gap
+			err := rows.Scan(&gap.LostCursor, timeColumn{&gap.From}, timeColumn{&gap.To})
+			st.Gaps = append(st.Gaps, gap)
+			return err
+		}, `SELECT lost_cursor, starts_at, ends_at FROM gaps WHERE source = $1 AND seen_at IS NULL ORDER BY found_at`, source)
+	}
+	if err == nil {
+		st.Cursor, err = s.Cursor(ctx, source)
+	}
+	if err == nil {
+		st.Forwarder, err = s.Forwarder(ctx, source)
+	}
+	if err == nil && st.Forwarder != nil {
+		st.Backlog, err = s.Backlog(ctx, source, st.Forwarder.Filter)
+	}
+	return st, err
+}
+
+// An Hour counts a source's events of one hour.
+type Hour struct {
+	Start time.Time
+	// Live events were brought by a webhook, and Missed ones only by the log.
+	Live, Missed int
+}
+
+// Hours returns the hours from since on that have events, in order.
+func (s *Store) Hours(ctx context.Context, source string, since time.Time) (hours []Hour, err error) {
+	err = s.query(ctx, func(rows *sql.Rows) error {
+		var h Hour
+		var number int64
+		err := rows.Scan(&number, &h.Live, &h.Missed)
+		h.Start = time.UnixMicro(number * microsPerHour).UTC()
+		hours = append(hours, h)
+		return err
+	}, `SELECT hour, from_webhook + from_log - missed, missed FROM tallies WHERE source = $1 AND hour >= $2 ORDER BY hour`,
+		source, since.UnixMicro()/microsPerHour)
+	return hours, err
+}
+
+// A Dismissed counts what [Store.Dismiss] cleared.
+type Dismissed struct{ Gaps, Quarantined, Dead int64 }
+
+// Dismiss marks source's possible gaps and quarantined entries as seen, and with
+// dead its dead events too. Their records stay.
+func (s *Store) Dismiss(ctx context.Context, source string, dead bool) (d Dismissed, err error) {
+	err = s.write(ctx, func(t *tx) (err error) {
+		if d.Gaps, err = t.exec(`UPDATE gaps SET seen_at = $2 WHERE source = $1 AND seen_at IS NULL`, source, stamp(t.now)); err != nil {
+			return err
+		}
+		d.Quarantined, err = t.exec(`UPDATE quarantine SET seen_at = $2 WHERE source = $1 AND seen_at IS NULL`, source, stamp(t.now))
+		if err == nil && dead {
+			d.Dead, err = t.exec(`UPDATE events SET handoff = 'void' WHERE source = $1 AND handoff = 'dead'`, source)
+		}
+		return err
+	})
+	return d, err
+}
