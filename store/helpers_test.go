@@ -108,3 +108,5 @@ func setPragma(t *testing.T, s *Store, setting string) {
 		return err
 	}))
 }
+
+func newSQLite(t *testing.T) *Store { return newStore(t) }

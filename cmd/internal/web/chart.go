@@ -17,16 +17,18 @@ const (
 // A span is how far back a chart goes, and how finely.
 type span struct {
 	Name, Label string
-	bars        int
-	barWidth    time.Duration
-	tickLayout  string
+	// Per names the time that a bar covers.
+	Per        string
+	bars       int
+	barWidth   time.Duration
+	tickLayout string
 }
 
 var spans = []span{
-	{"day", "24 hours", 24, time.Hour, "15:04"},
-	{"week", "7 days", 56, 3 * time.Hour, "Mon 15:04"},
-	{"month", "32 days", 64, 12 * time.Hour, "Jan 2"},
-	{"year", "1 year", 52, 7 * day, "Jan 2006"},
+	{"day", "24 hours", "an hour", 24, time.Hour, "15:04"},
+	{"week", "7 days", "in 3 hours", 56, 3 * time.Hour, "Mon 15:04"},
+	{"month", "30 days", "in 12 hours", 60, 12 * time.Hour, "Jan 2"},
+	{"year", "1 year", "a week", 52, 7 * day, "Jan 2006"},
 }
 
 func spanNamed(name string) span {

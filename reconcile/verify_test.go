@@ -1,0 +1,172 @@
+package reconcile_test
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/catchup/catchup/client/watcher/watchertest"
+	"github.com/catchup/catchup/reconcile"
+)
+
+var repair = reconcile.VerifyOptions{Repair: true}
+
+func (w *world) verify(options reconcile.VerifyOptions) reconcile.Audit {
+	w.t.Helper()
+	audit, err := w.Verify(w.t.Context(), options)
+	require.NoError(w.t, err)
+	return audit
+}
+
+// without returns the entries but for those at some indexes.
+func without(entries []watchertest.Entry, indexes ...int) (rest []watchertest.Entry) {
+	for i, entry := range entries {
+		if !slices.Contains(indexes, i) {
+			rest = append(rest, entry)
+		}
+	}
+	return rest
+}
+
+// withHoles syncs n events, some of which become visible only afterwards.
+func (w *world) withHoles(n int, holes ...int) *world {
+	w.fake.Replace(without(history(0, n), holes...)...)
+	w.sync(plain)
+	w.fake.Replace(history(0, n)...)
+	w.fake.Inject(nil)
+	return w
+}
+
+func TestVerifyTellsTheMissingFromTheMerelyNewerAndChangesNothing(t *testing.T) {
+	w := newWorld(t).withHoles(30, 0, 17)
+	w.fake.Append(history(30, 33)...)
+	assert.Equal(t, reconcile.Audit{
+		Checked: 33, From: epoch, To: epoch.Add(32 * time.Second), Missing: 2, Newer: 3, MissingIDs: []string{id(0), id(17)}, DifferentIDs: []string{},
+	}, w.verify(reconcile.VerifyOptions{}))
+	assert.Len(t, w.stored(), 28)
+
+	assert.Equal(t, 2, w.verify(repair).Repaired)
+	assert.ElementsMatch(t, ids(history(0, 30)), w.stored(), "what is newer is left to sync")
+	assert.Equal(t, id(29), w.cursor())
+}
+
+func TestVerifyComparesPayloadsAsJSONAndARepairRefreshesOnlyStatuses(t *testing.T) {
+	w := newWorld(t).synced(3)
+	log := history(0, 3)
+	log[0].Payload = bytes.ReplaceAll(log[0].Payload, []byte(`,"`), []byte(`, "`))
+	log[1].Payload = bytes.ReplaceAll(log[1].Payload, []byte("USD"), []byte("EUR"))
+	log[2].Status = "delivered"
+	w.fake.Replace(log...)
+
+	assert.Equal(t, []string{id(1)}, w.verify(reconcile.VerifyOptions{}).DifferentIDs)
+	assert.Empty(t, w.column(`SELECT id FROM events WHERE log_status = 'delivered'`))
+	assert.Zero(t, w.verify(repair).Missing)
+	assert.Equal(t, []string{id(2)}, w.column(`SELECT id FROM events WHERE log_status = 'delivered'`))
+	assert.Empty(t, w.column(`SELECT id FROM events WHERE payload LIKE '%EUR%'`))
+}
+
+func TestPrunedErasedAndQuarantinedEntriesAreNotMissing(t *testing.T) {
+	w := newWorld(t)
+	log := history(0, 10)
+	log[5].Payload = []byte("null")
+	w.fake.Append(log...)
+	w.sync(plain)
+	_, err := w.Store.Prune(t.Context(), "watcher", epoch.Add(2*time.Second), false)
+	require.NoError(t, err)
+	_, err = w.Store.Erase(t.Context(), "", "usr_0007", false)
+	require.NoError(t, err)
+
+	audit := w.verify(repair)
+	assert.Equal(t, []int{10, 0, 0, 1, 0}, []int{audit.Checked, audit.Missing, audit.Different, audit.Quarantined, audit.NewlyQuarantined})
+	assert.Equal(t, []string{id(0), id(1), id(7)}, w.column(`SELECT id FROM events WHERE payload IS NULL ORDER BY seq`))
+}
+
+func TestVerifySinceStartsAtARememberedPosition(t *testing.T) {
+	w := newWorld(t).withHoles(2000, 100, 1700)
+	audit := w.verify(reconcile.VerifyOptions{Since: epoch.Add(1700 * time.Second)})
+	assert.Equal(t, []string{id(1700)}, audit.MissingIDs)
+	assert.Equal(t, 300, audit.Checked)
+	assert.NotContains(t, w.afters(), "")
+}
+
+func TestOnlyAnEmptyPageEndsAVerification(t *testing.T) {
+	w := newWorld(t).withHoles(300, 250)
+	w.fake.Append(history(300, 420)...)
+	w.fake.Inject(func(int) watchertest.Fault {
+		return func(rw http.ResponseWriter, r *http.Request, sound http.Handler) {
+			query := r.URL.Query()
+			query.Set("limit", "50")
+			r.URL.RawQuery = query.Encode()
+			sound.ServeHTTP(rw, r)
+		}
+	})
+	audit := w.verify(reconcile.VerifyOptions{})
+	assert.Equal(t, []int{420, 1, 120}, []int{audit.Checked, audit.Missing, audit.Newer})
+}
+
+func TestAVerificationThatFailsSaysSo(t *testing.T) {
+	w := newWorld(t).synced(3000)
+	w.failAt(6, watchertest.Answer(http.StatusInternalServerError, ""))
+	_, err := w.Verify(t.Context(), reconcile.VerifyOptions{})
+	require.ErrorContains(t, err, "500")
+}
+
+func TestARepairStoresNothingFromAnotherOrganisation(t *testing.T) {
+	w := newWorld(t).synced(5)
+	w.changeKey()
+	w.fake.Replace(history(-20, -10)...)
+	_, err := w.Verify(t.Context(), repair)
+	require.ErrorIs(t, err, reconcile.ErrOtherLog)
+	assert.Len(t, w.stored(), 5)
+}
+
+func TestOnlyARepairWaitsForTheRunLock(t *testing.T) {
+	w := newWorld(t).withHoles(5, 2)
+	unlock, err := w.Store.LockRun(t.Context(), "watcher", false)
+	require.NoError(t, err)
+	defer unlock()
+	assert.Equal(t, 1, w.verify(reconcile.VerifyOptions{}).Missing)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	w.Logger = onLog(cancel)
+	_, err = w.Verify(ctx, repair)
+	require.ErrorContains(t, err, "waiting for another run")
+	assert.Len(t, w.stored(), 4)
+}
+
+func TestWhicheverPositionsAreDeadNoSpanGoesUnread(t *testing.T) {
+	const events = 2500
+	whole := history(0, events)
+	rapid.Check(t, func(t *rapid.T) {
+		holes := rapid.SliceOfNDistinct(rapid.IntRange(0, events-2), 0, 6, rapid.ID).Draw(t, "holes")
+		w := newWorld(t)
+		w.Limit = rapid.SampledFrom([]int{97, 200}).Draw(t, "limit")
+		w.withHoles(events, holes...)
+
+		dead := rapid.SliceOf(rapid.SampledFrom(w.trail())).Draw(t, "dead positions")
+		aged := rapid.SampledFrom([]int{0, 0, 450, 1900}).Draw(t, "aged out")
+		log := slices.DeleteFunc(slices.Clone(whole[aged:]), func(e watchertest.Entry) bool { return slices.Contains(dead, e.ID) })
+		w.fake.Replace(log...)
+		since := rapid.SampledFrom([]int{0, 0, 700, 2400}).Draw(t, "since")
+
+		audit := w.verify(reconcile.VerifyOptions{
+			Parallel: rapid.IntRange(1, 6).Draw(t, "parallel"), Since: map[bool]time.Time{true: whole[since].CreatedAt}[since > 0],
+		})
+		log = slices.DeleteFunc(log, func(e watchertest.Entry) bool { return e.CreatedAt.Before(whole[since].CreatedAt) })
+		require.Equal(t, len(log), audit.Checked)
+		want := []string{}
+		for _, hole := range slices.Sorted(slices.Values(holes)) {
+			if hole >= max(aged, since) {
+				want = append(want, whole[hole].ID)
+			}
+		}
+		require.Equal(t, want, audit.MissingIDs)
+	})
+}
