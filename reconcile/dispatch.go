@@ -22,7 +22,7 @@ const (
 	probesOfADrain = 3
 )
 
-// A dispatch is one spell of holding the forwarding lock. One goroutine runs the
+// A dispatch is one spell of holding a share of the forwarding. One goroutine runs the
 // loop and owns all of this; senders and the recorder report to it by channel.
 type dispatch struct {
 	*Dispatcher
@@ -45,14 +45,14 @@ type dispatch struct {
 }
 
 // dispatch sends until ctx ends or, with once, until nothing is due.
-func (d *Dispatcher) dispatch(ctx context.Context, once bool) (DrainResult, error) {
+func (d *Dispatcher) dispatch(ctx context.Context, share store.Share, once bool) (DrainResult, error) {
 	if err := d.announce(ctx); err != nil {
 		return DrainResult{}, err
 	}
 	concurrency := cmp.Or(d.Concurrency, 8)
 	p := &dispatch{
 		Dispatcher: d, once: once, log: d.logger(), failures: newSparseLog(d.logger()),
-		feed: newFeed(d), pace: pace{rate: d.Rate, impatient: once},
+		feed: newFeed(d, share), pace: pace{rate: d.Rate / float64(share.Parts()), impatient: once},
 		toSend: make(chan *store.Owed, concurrency), sent: make(chan outcome, concurrency),
 		toRecord: make(chan []store.Attempt, 1), recorded: make(chan error, 1),
 	}

@@ -20,7 +20,7 @@ var defaultRetryWaits = []time.Duration{10 * time.Second, time.Minute, 5 * time.
 // is either Filter.Since or AllHistory.
 //
 // First attempts go oldest first, one at a time for each subject. An event that
-// waits for a retry holds up no other. One process at a time dispatches a source.
+// waits for a retry holds up no other.
 type Dispatcher struct {
 	Source string
 	// Parser is the source's Webhook or Log. It completes rows from someone's own receiver.
@@ -67,7 +67,7 @@ func (d *Dispatcher) Drain(ctx context.Context) (DrainResult, error) {
 	if err := d.validate(); err != nil {
 		return DrainResult{}, err
 	}
-	unlock, err := d.Store.LockForwarding(ctx, d.Source, false)
+	ctx, unlock, err := d.Store.LockForwarding(ctx, d.Source)
 	if errors.Is(err, store.ErrLocked) {
 		return DrainResult{Skipped: true}, nil
 	} else if err != nil {
@@ -75,7 +75,7 @@ func (d *Dispatcher) Drain(ctx context.Context) (DrainResult, error) {
 	}
 	defer unlock()
 
-	result, err := d.dispatch(ctx, true)
+	result, err := d.dispatch(ctx, store.Share{}, true)
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		err = context.Cause(ctx)
 	}
@@ -84,14 +84,20 @@ func (d *Dispatcher) Drain(ctx context.Context) (DrainResult, error) {
 	return result, cmp.Or(err, countErr)
 }
 
-// Run sends events as they become due, until ctx ends. It stands by while another
-// process dispatches the source, outlasts storage faults, and fails only for wrong settings.
+// Run sends events as they become due, until ctx ends. It outlasts storage
+// faults, and fails only for wrong settings. Processes that run one source divide
+// its subjects and its Rate on PostgreSQL. On SQLite one works, and the others stand by.
 func (d *Dispatcher) Run(ctx context.Context) error {
 	if err := d.validate(); err != nil {
 		return err
 	}
 	for {
-		if err := d.dispatchInTurn(ctx); ctx.Err() == nil || errors.Is(err, store.ErrStorage) {
+		err := d.Store.ShareForwarding(ctx, d.Source, func(ctx context.Context, share store.Share) error {
+			d.logger().InfoContext(ctx, "forwarding", "to", d.target(), "processes", share.Parts())
+			_, err := d.dispatch(ctx, share, false)
+			return err
+		})
+		if ctx.Err() == nil || errors.Is(err, store.ErrStorage) {
 			d.logger().Error("forwarding is interrupted", "error", err)
 		}
 		select {
@@ -102,23 +108,27 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 	}
 }
 
-func (d *Dispatcher) dispatchInTurn(ctx context.Context) error {
-	unlock, err := d.Store.LockForwarding(ctx, d.Source, false)
-	if errors.Is(err, store.ErrLocked) {
-		d.logger().InfoContext(ctx, "standing by while another process forwards this source")
-		unlock, err = d.Store.LockForwarding(ctx, d.Source, true)
+func (d *Dispatcher) target() string { return cmp.Or(d.Target, "a Go handler") }
+
+// Announce records the target and the filter ahead of the first Drain or Run, unless another
+// process is forwarding. From then on the store counts a backlog, and a prune spares it.
+func (d *Dispatcher) Announce(ctx context.Context) error {
+	if err := d.validate(); err != nil {
+		return err
 	}
-	if err != nil {
+	ctx, unlock, err := d.Store.LockForwarding(ctx, d.Source)
+	if errors.Is(err, store.ErrLocked) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	defer unlock()
-	_, err = d.dispatch(ctx, false)
-	return err
+	return d.announce(ctx)
 }
 
 // announce records the target and the filter, and warns if they have changed.
 func (d *Dispatcher) announce(ctx context.Context) error {
-	current := store.Forwarder{Target: cmp.Or(d.Target, "a Go handler"), Filter: d.Filter}
+	current := store.Forwarder{Target: d.target(), Filter: d.Filter}
 	last, err := d.Store.Forwarder(ctx, d.Source)
 	if err != nil || (last != nil && last.String() == current.String()) {
 		return err

@@ -23,6 +23,7 @@ const (
 // A feed keeps the lanes filled from the store.
 type feed struct {
 	*Dispatcher
+	share store.Share
 	lanes lanes
 	// held are the events in the lanes, in flight, or not yet recorded: the store still shows them as owed.
 	held map[int64]bool
@@ -41,9 +42,9 @@ type window struct {
 	more bool
 }
 
-func newFeed(d *Dispatcher) *feed {
+func newFeed(d *Dispatcher, share store.Share) *feed {
 	return &feed{
-		Dispatcher: d, lanes: lanes{bySubject: map[laneKey]*lane{}}, held: map[int64]bool{},
+		Dispatcher: d, share: share, lanes: lanes{bySubject: map[laneKey]*lane{}}, held: map[int64]bool{},
 		untried: window{free: untriedWindow}, retries: window{free: retryWindow},
 		readTo: store.Place{Time: math.MaxInt64}, marks: store.Marks{Erasures: -1}, // the first look starts from the beginning
 	}
@@ -62,11 +63,11 @@ func (f *feed) fill(ctx context.Context, look bool) error {
 	// Those already held are read again and passed over, so wait until half are gone.
 	if f.retries.more && f.retries.free >= retryWindow/2 {
 		f.retries.more = false
-		if err := f.Store.DueRetries(ctx, f.Source, f.Filter, f.hold); err != nil {
+		if err := f.Store.DueRetries(ctx, f.Source, f.Filter, f.share, f.hold); err != nil {
 			return err
 		}
 	}
-	if look && f.isIdle() && time.Now().After(f.nextSweep) {
+	if look && time.Now().After(f.nextSweep) {
 		f.rewind(math.MinInt64)
 		defer f.scheduleSweep(time.Now())
 	}
@@ -74,7 +75,7 @@ func (f *feed) fill(ctx context.Context, look bool) error {
 		return nil
 	}
 	f.untried.more = false
-	return f.Store.Untried(ctx, f.Source, f.Filter, f.readTo, func(o *store.Owed) bool {
+	return f.Store.Untried(ctx, f.Source, f.Filter, f.share, f.readTo, func(o *store.Owed) bool {
 		f.readTo = o.Place
 		return f.hold(o)
 	})
@@ -100,7 +101,7 @@ func (f *feed) noticeArrivals(ctx context.Context) error {
 		f.rewind(math.MinInt64)
 		return nil
 	}
-	oldest, found, err := f.Store.OldestUntriedAfter(ctx, f.Source, f.Filter, before.LastArrival)
+	oldest, found, err := f.Store.OldestUntriedSince(ctx, f.Source, f.Filter, before)
 	if found {
 		f.rewind(oldest)
 	}

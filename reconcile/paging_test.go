@@ -201,7 +201,7 @@ func TestADryRunCountsAndLeavesNoTrace(t *testing.T) {
 
 func TestAnOrdinaryRunStepsAsideAndABackfillWaits(t *testing.T) {
 	w := newWorld(t).synced(5)
-	unlock, err := w.Store.LockRun(t.Context(), w.Source, false)
+	_, unlock, err := w.Store.LockRun(t.Context(), w.Source, false)
 	require.NoError(t, err)
 
 	assert.True(t, w.sync(plain).Skipped)

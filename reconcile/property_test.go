@@ -125,9 +125,9 @@ func (m *model) troubledDrain(t *rapid.T) {
 		return
 	}
 	before := len(m.acceptedIDs())
-	m.column(`CREATE TRIGGER crash BEFORE INSERT ON attempts BEGIN SELECT raise(ABORT, 'crash'); END`)
+	m.column(`ALTER TABLE attempts RENAME COLUMN accepted TO crashed`)
 	_, _ = m.dispatcher.Drain(ctx)
-	m.column(`DROP TRIGGER crash`)
+	m.column(`ALTER TABLE attempts RENAME COLUMN crashed TO accepted`)
 	m.repeatable += len(m.acceptedIDs()) - before
 }
 
@@ -155,8 +155,14 @@ func (m *model) checkNoHoleBehindTheCursor(t *rapid.T) {
 }
 
 func TestUnderAnyTroubleTheStoreEndsUpEqualToTheLogAndEachEventAcceptedOrDead(t *testing.T) {
+	t.Run("sqlite", func(t *testing.T) { checkUnderAnyTrouble(t, newDatabase) })
+	t.Run("postgres", func(t *testing.T) { needPostgres(t); checkUnderAnyTrouble(t, newPostgres) })
+}
+
+func checkUnderAnyTrouble(t *testing.T, newDatabase func(tester) *world) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
-		m := &model{handoff: newHandoff(newWorld(t))}
+		m := &model{handoff: newHandoff(newDatabase(t).withProvider())}
 		m.dispatcher.RetryWaits = []time.Duration{0, 0}
 		m.grow(t)
 		t.Repeat(map[string]func(*rapid.T){

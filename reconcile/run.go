@@ -45,8 +45,9 @@ func (r *Reconciler) newRun(ctx context.Context, options SyncOptions) (_ *run, d
 
 // syncAlone syncs under the source's lock, and records the run in the history.
 func (r *run) syncAlone(ctx context.Context) error {
-	unlock, lockErr := r.lock(ctx, r.options.FromStart || r.options.After != "" || r.options.AcceptNewLog)
+	held, unlock, lockErr := r.lock(ctx, r.options.FromStart || r.options.After != "" || r.options.AcceptNewLog)
 	if lockErr == nil {
+		ctx = held
 		defer unlock()
 	}
 	record, err := r.Store.StartRun(r.saving, r.Source)
@@ -78,16 +79,16 @@ func (r *run) syncAlone(ctx context.Context) error {
 	return err
 }
 
-func (r *run) lock(ctx context.Context, wait bool) (unlock func(), err error) {
-	unlock, err = r.Store.LockRun(ctx, r.Source, false)
+func (r *run) lock(ctx context.Context, wait bool) (held context.Context, unlock func(), err error) {
+	held, unlock, err = r.Store.LockRun(ctx, r.Source, false)
 	if !wait || !errors.Is(err, store.ErrLocked) {
-		return unlock, err
+		return held, unlock, err
 	}
 	r.logger.InfoContext(ctx, "waiting for another run of this source to end")
-	if unlock, err = r.Store.LockRun(ctx, r.Source, true); err != nil && ctx.Err() != nil {
+	if held, unlock, err = r.Store.LockRun(ctx, r.Source, true); err != nil && ctx.Err() != nil {
 		err = fmt.Errorf("waiting for another run of this source: %w", context.Cause(ctx))
 	}
-	return unlock, err
+	return held, unlock, err
 }
 
 func (r *run) sync(ctx context.Context) error {
@@ -141,10 +142,13 @@ func (r *run) loadCursor(ctx context.Context) (err error) {
 	return err
 }
 
-// withGrace returns a context that ends a while after ctx does.
+// withGrace returns a context that ends a while after ctx does, or at once if its lock was lost: another process may be at work already.
 func withGrace(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
+		if errors.Is(context.Cause(ctx), store.ErrLockLost) {
+			grace = 0
+		}
 		select {
 		case <-time.After(grace):
 			cancel()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -125,8 +126,13 @@ func (v *verification) readSegment(ctx context.Context, s *segment, byStart map[
 		if end >= 0 {
 			return v.check(ctx, page.Entries[:end+1], ahead)
 		}
-		if err := v.check(ctx, page.Entries, ahead); err != nil || (page.Last && page.End() == "") {
+		if err := v.check(ctx, page.Entries, ahead); err != nil {
 			return err
+		}
+		if atEnd := page.Last && page.End() == ""; atEnd && !ahead && !v.audit.CursorLost {
+			return fmt.Errorf("the log holds the cursor, yet ends after %q without reaching it; verify again", progress.at)
+		} else if atEnd {
+			return nil
 		}
 		if err := progress.to(page.End()); err != nil {
 			return err

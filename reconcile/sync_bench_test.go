@@ -47,6 +47,15 @@ func catchupSync(b *testing.B, fake *watchertest.Server, path string) int {
 	return result.Stored
 }
 
+// postgresSync leaves out the time it takes to create the schema.
+func postgresSync(b *testing.B, fake *watchertest.Server, _ string) int {
+	needPostgres(b)
+	b.StopTimer()
+	location := newPostgres(b).path
+	b.StartTimer()
+	return catchupSync(b, fake, location)
+}
+
 // openPlain opens the baselines' database: equally durable, with no index but the ID's.
 func openPlain(b *testing.B, path string) *sql.DB {
 	db, err := sql.Open("sqlite", path+"?_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)")
@@ -124,6 +133,7 @@ func BenchmarkBackfill(b *testing.B) {
 			fake := largeLog(b, events, order == "random")
 			benchmarkFill(b, "catchup", fake, events, catchupSync)
 			benchmarkFill(b, "plain", fake, events, plainSync)
+			benchmarkFill(b, "postgres", fake, events, postgresSync)
 		})
 	}
 }

@@ -45,6 +45,8 @@ type Audit struct {
 	MissingIDs, DifferentIDs []string
 	// CursorLost means that the log doesn't hold the cursor, so time decided what is behind it.
 	CursorLost bool
+	// PossibleGap means that its oldest entry is newer than that cursor, too: entries may have aged out unread.
+	PossibleGap bool
 }
 
 // Verify reads the log again, up to an empty page, and compares it with the
@@ -56,10 +58,11 @@ func (r *Reconciler) Verify(ctx context.Context, options VerifyOptions) (Audit, 
 	run, done := r.newRun(ctx, SyncOptions{})
 	defer done()
 	if options.Repair {
-		unlock, err := run.lock(ctx, true)
+		held, unlock, err := run.lock(ctx, true)
 		if err != nil {
 			return Audit{}, err
 		}
+		ctx = held
 		defer unlock()
 	}
 	if err := run.loadCursor(ctx); err != nil {
@@ -73,6 +76,7 @@ func (r *Reconciler) Verify(ctx context.Context, options VerifyOptions) (Audit, 
 	v := &verification{run: run, options: options, seed: maphash.MakeSeed(), seen: map[uint64]finding{}}
 	err := v.readSegments(ctx)
 	v.audit.MissingIDs, v.audit.DifferentIDs = oldestFirst(v.missing), oldestFirst(v.different)
+	v.audit.PossibleGap = err == nil && v.audit.CursorLost && !options.Since.After(run.cursor.Time) && v.audit.From.After(run.cursor.Time)
 	return v.audit, err
 }
 

@@ -129,7 +129,7 @@ func TestARepairStoresNothingFromAnotherOrganisation(t *testing.T) {
 
 func TestOnlyARepairWaitsForTheRunLock(t *testing.T) {
 	w := newWorld(t).withHoles(5, 2)
-	unlock, err := w.Store.LockRun(t.Context(), "watcher", false)
+	_, unlock, err := w.Store.LockRun(t.Context(), "watcher", false)
 	require.NoError(t, err)
 	defer unlock()
 	assert.Equal(t, 1, w.verify(reconcile.VerifyOptions{}).Missing)
@@ -169,4 +169,26 @@ func TestWhicheverPositionsAreDeadNoSpanGoesUnread(t *testing.T) {
 		}
 		require.Equal(t, want, audit.MissingIDs)
 	})
+}
+
+func TestAnEmptyPageBeforeALiveCursorIsNoEndOfTheLog(t *testing.T) {
+	w := newWorld(t).withHoles(500, 350)
+	w.failAt(3, watchertest.Answer(http.StatusOK, `{"data":[]}`))
+	_, err := w.Verify(t.Context(), reconcile.VerifyOptions{Parallel: 1})
+	assert.ErrorContains(t, err, "without reaching it")
+}
+
+func TestSinceDoesNotTrustAnOldTimeAtAPagesEnd(t *testing.T) {
+	w, log := newWorld(t), history(0, 600)
+	log[400] = watchertest.NewEntry(400, epoch)
+	w.fake.Replace(without(log, 350)...)
+	w.sync(plain)
+	w.fake.Replace(log...)
+	assert.Equal(t, []string{id(350)}, w.verify(reconcile.VerifyOptions{Since: epoch.Add(300 * time.Second)}).MissingIDs)
+}
+
+func TestVerifySaysWhenEntriesMayHaveAgedOutUnread(t *testing.T) {
+	w := newWorld(t).synced(10)
+	w.fake.Replace(history(30, 40)...)
+	assert.True(t, w.verify(reconcile.VerifyOptions{}).PossibleGap)
 }

@@ -4,10 +4,16 @@ import (
 	"context"
 	"database/sql"
 	"log/slog"
+	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
+	"testing"
 	"time"
 
+	"crypto/rand"
+
+	_ "github.com/jackc/pgx/v5/stdlib"
 	"github.com/stretchr/testify/require"
 
 	"github.com/catchup/catchup/client"
@@ -42,10 +48,11 @@ type world struct {
 	sql *sql.DB
 }
 
-func newWorld(t tester) *world {
-	w := newDatabase(t)
+func newWorld(t tester) *world { return newDatabase(t).withProvider() }
+
+func (w *world) withProvider() *world {
 	w.fake = watchertest.NewServer()
-	t.Cleanup(w.fake.Close)
+	w.t.Cleanup(w.fake.Close)
 	w.api = &watcher.API{Key: watchertest.Key, BaseURL: w.fake.URL, Client: &client.Client{MaxRetries: -1, RetryWait: time.Microsecond, Logger: quiet}}
 	w.Log = w.api
 	return w
@@ -55,14 +62,39 @@ func newWorld(t tester) *world {
 func newDatabase(t tester) *world {
 	folder, err := os.MkdirTemp("", "catchup-test")
 	require.NoError(t, err)
-	w := &world{t: t, path: filepath.Join(folder, "catchup.db")}
+	t.Cleanup(func() { require.NoError(t, os.RemoveAll(folder)) })
+	path := filepath.Join(folder, "catchup.db")
+	return openDatabase(t, path, "sqlite", path+"?_pragma=busy_timeout(10000)")
+}
+
+// needPostgres skips a test where there is no server for it.
+func needPostgres(t testing.TB) {
+	if os.Getenv("CATCHUP_TEST_POSTGRES") == "" {
+		t.Skip("set CATCHUP_TEST_POSTGRES to the URL of a database")
+	}
+}
+
+// newPostgres is newDatabase in a schema of its own.
+func newPostgres(t tester) *world {
+	location, err := url.Parse(os.Getenv("CATCHUP_TEST_POSTGRES"))
+	require.NoError(t, err)
+	home, query := "test_"+strings.ToLower(rand.Text()), location.Query()
+	query.Set("search_path", home)
+	location.RawQuery = query.Encode()
+	w := openDatabase(t, location.String(), "pgx", location.String())
+	t.Cleanup(func() { w.column("DROP SCHEMA " + home + " CASCADE") })
+	return w
+}
+
+func openDatabase(t tester, location, driver, driverLocation string) *world {
+	w := &world{t: t, path: location}
 	w.Reconciler = reconcile.Reconciler{Source: "watcher", Store: w.open(), Logger: quiet}
-	w.sql, err = sql.Open("sqlite", w.path+"?_pragma=busy_timeout(10000)")
+	var err error
+	w.sql, err = sql.Open(driver, driverLocation)
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		require.NoError(t, w.sql.Close())
 		require.NoError(t, w.Store.Close())
-		require.NoError(t, os.RemoveAll(folder))
 	})
 	return w
 }
@@ -153,7 +185,7 @@ func (w *world) cursor() string {
 func (w *world) receiveElsewhere(entries ...watchertest.Entry) {
 	w.t.Helper()
 	for _, e := range entries {
-		_, err := w.sql.Exec(`INSERT INTO events (source, id, type, payload) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING`,
+		_, err := w.sql.Exec(`INSERT INTO events (source, id, type, payload) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
 			"watcher", e.ID, e.Type, string(e.Payload))
 		require.NoError(w.t, err)
 	}

@@ -1,8 +1,8 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
 	"time"
 
 	"github.com/catchup/catchup/schema"
@@ -15,7 +15,7 @@ const rowsPerAdoption = 1000
 func (s *Store) Adopt(ctx context.Context, source string, parse func(payload []byte) (schema.Event, error)) error {
 	for {
 		var waiting bool
-		err := s.query(ctx, into(&waiting), `SELECT EXISTS (SELECT 1 FROM events WHERE source = $1 AND adopted = 0)`, source)
+		err := s.query(ctx, into(&waiting), `SELECT EXISTS (SELECT 1 FROM events WHERE source = $1 AND NOT adopted)`, source)
 		if err != nil || !waiting {
 			return err
 		}
@@ -26,36 +26,34 @@ func (s *Store) Adopt(ctx context.Context, source string, parse func(payload []b
 }
 
 func (t *tx) adopt(source string, parse func([]byte) (schema.Event, error)) error {
-	type row struct {
+	type foreignRow struct {
 		seq        int64
 		receivedAt time.Time
 		schema.Event
 	}
-	var found []row
-	err := t.query(func(rows *sql.Rows) error {
-		var r row
+	var found []foreignRow
+	err := t.query(func(row row) error {
+		var r foreignRow
 		var payload []byte
-		var theirTime string
-		if err := rows.Scan(&r.seq, timeColumn{&r.receivedAt}, &theirTime, &payload); err != nil {
+		var theirTime time.Time
+		if err := row.Scan(&r.seq, timeColumn{&r.receivedAt}, foreignTime{&theirTime}, &payload); err != nil {
 			return err
 		}
 		r.Event, _ = parse(payload) // an odd payload is adopted with whatever could be read
 		r.Payload = nil
-		if r.CreatedAt.IsZero() {
-			r.CreatedAt, _ = time.Parse(time.RFC3339, theirTime)
-		}
+		r.CreatedAt = cmp.Or(r.CreatedAt, theirTime)
 		found = append(found, r)
 		return nil
-	}, `SELECT seq, received_at, coalesce(created_at, ''), payload
-		FROM events WHERE source = $1 AND adopted = 0 ORDER BY seq LIMIT $2`, source, rowsPerAdoption)
+	}, `SELECT seq, received_at, created_at, bytes(e.payload)
+		FROM events e WHERE source = $1 AND NOT adopted ORDER BY seq LIMIT $2`, source, rowsPerAdoption)
 	if err != nil {
 		return err
 	}
 
 	for _, r := range found {
-		_, err := t.exec(`UPDATE events SET adopted = 1, missed = (origin = 'log'), created_at = $2, sort_time = $3,
-				type = coalesce(type, $4), subject = coalesce(subject, $5), test = $6
-			WHERE seq = $1`, r.seq, stamp(r.CreatedAt), sortTime(r.Event, r.receivedAt), orNull(r.Type), orNull(r.Subject), r.Test)
+		err := t.exec(`UPDATE events SET adopted = true, missed = (origin = 'log'), created_at = $2, sort_time = $3,
+				type = substr(coalesce(type, $4), 1, $7), subject = substr(coalesce(subject, $5), 1, $7), test = $6
+			WHERE seq = $1`, r.seq, stamp(r.CreatedAt), sortTime(r.Event, r.receivedAt), orNull(label(r.Type)), orNull(label(r.Subject)), r.Test, maxLabel)
 		if err != nil {
 			return err
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/catchup/catchup/schema"
 )
 
-const ownInsert = `INSERT INTO events (source, id, type, payload) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING`
+const ownInsert = `INSERT INTO events (source, id, type, payload) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`
 
 func parseTestEvent(payload []byte) (schema.Event, error) {
 	var n int
@@ -22,26 +22,35 @@ func parseTestEvent(payload []byte) (schema.Event, error) {
 }
 
 func TestRowsFromSomeonesOwnReceiverAreCompletedAndCounted(t *testing.T) {
-	s := newStore(t)
-	own := outsider(t, s.path)
-	execute(t, own, "BEGIN")
-	for n := range rowsPerAdoption + 1 {
-		execute(t, own, ownInsert, source, id(n), nil, string(event(n).Payload))
-	}
-	execute(t, own, ownInsert, source, id(0), "a duplicate", "{}")
-	execute(t, own, ownInsert, source, "odd", "theirs", "not JSON")
-	execute(t, own, "COMMIT")
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		own := begin(t, s)
+		for n := range rowsPerAdoption + 1 {
+			execute(t, own, ownInsert, source, id(n), nil, string(event(n).Payload))
+		}
+		execute(t, own, ownInsert, source, id(0), "a duplicate", "{}")
+		execute(t, own, ownInsert, source, "odd", "theirs", "not JSON")
+		require.NoError(t, own.Commit())
 
-	require.NoError(t, s.Adopt(t.Context(), source, parseTestEvent))
-	assert.Equal(t, []string{"evt_0 a.b usr_0 webhook 2026-08-28T10:00:00.000000Z", "evt_1000 a.b usr_0 webhook 2026-08-29T02:40:00.000000Z", "odd theirs webhook"},
-		column[string](t, s, `SELECT concat_ws(' ', id, type, subject, origin, created_at) FROM events WHERE id IN ('evt_0', 'evt_1000', 'odd') ORDER BY seq`))
-	assert.Equal(t, []int{1002}, column[int](t, s, `SELECT sum(from_webhook) FROM tallies`))
-	requireTrueTallies(t, s)
+		require.NoError(t, s.Adopt(t.Context(), source, parseTestEvent))
+		assert.Equal(t, []string{"evt_0 a.b usr_0 webhook", "evt_1000 a.b usr_0 webhook", "odd theirs webhook"},
+			column[string](t, s, `SELECT concat_ws(' ', id, type, subject, origin) FROM events WHERE id IN ('evt_0', 'evt_1000', 'odd') ORDER BY seq`))
+		assert.Equal(t, idsOf(1000), column[string](t, s, `SELECT id FROM events WHERE created_at = $1`, stamp(event(1000).CreatedAt)))
+		assert.Equal(t, []int{1002}, column[int](t, s, `SELECT sum(from_webhook) FROM tallies`))
+		requireTrueTallies(t, s)
+	})
 }
 
 func TestAnIDBoundAsBytesCannotMakeASecondRow(t *testing.T) {
-	s := newStore(t)
+	s := newSQLite(t)
 	commit(t, s, step(0, 0))
-	_, err := outsider(t, s.path).Exec(ownInsert, source, []byte(id(0)), "a.b", "{}")
+	_, err := outsiderOf(t, s).Exec(ownInsert, source, []byte(id(0)), "a.b", "{}")
 	assert.ErrorContains(t, err, "cannot store BLOB value in TEXT column")
+}
+
+func TestARowWithoutItsPayloadCannotKeepTheRealEventOut(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		_, err := outsiderOf(t, s).Exec(ownInsert, source, id(0), "a.b", nil)
+		require.ErrorContains(t, err, "has_payload")
+		assert.Equal(t, 1, commit(t, s, step(0, 0)).Stored)
+	})
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"time"
 )
 
@@ -28,8 +29,15 @@ type Attempt struct {
 // RecordAttempts saves attempts at source's events, and what follows from them, in one transaction.
 func (s *Store) RecordAttempts(ctx context.Context, source string, attempts []Attempt) error {
 	return s.write(ctx, func(t *tx) error {
+		erased, err := t.erasedMeanwhile(attempts)
+		if err != nil {
+			return err
+		}
 		var accepted, dead, waiting []int64
 		for _, a := range attempts {
+			if slices.Contains(erased, a.Seq) {
+				a.Detail, a.RetryAt = "", time.Time{}
+			}
 			if err := t.recordAttempt(source, a); err != nil {
 				return err
 			}
@@ -51,35 +59,38 @@ func (s *Store) RecordAttempts(ctx context.Context, source string, attempts []At
 	})
 }
 
-func (t *tx) recordAttempt(source string, a Attempt) error {
-	erased := false
-	if !a.Accepted { // the subject may have been erased while the attempt was under way
-		if err := t.query(into(&erased), `SELECT payload IS NULL FROM events WHERE seq = $1`, a.Seq); err != nil {
-			return err
+// erasedMeanwhile finds the failed attempts whose subjects were erased while they were under way.
+func (t *tx) erasedMeanwhile(attempts []Attempt) (erased []int64, err error) {
+	var failed []int64
+	for _, a := range attempts {
+		if !a.Accepted {
+			failed = append(failed, a.Seq)
 		}
 	}
-	if erased {
-		a.Detail, a.RetryAt = "", time.Time{}
+	if len(failed) > 0 {
+		err = t.query(appendTo(&erased), `SELECT seq FROM events WHERE seq = ANY($1) AND payload IS NULL`, failed)
 	}
-	_, err := t.exec(`INSERT INTO attempts (seq, number, ended_at, accepted, status, detail) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
+	return erased, err
+}
+
+func (t *tx) recordAttempt(source string, a Attempt) error {
+	err := t.exec(`INSERT INTO attempts (seq, number, ended_at, accepted, status, detail) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`,
 		a.Seq, a.Number, stamp(a.EndedAt), a.Accepted, sql.NullInt64{Int64: int64(a.Status), Valid: a.Status != 0}, orNull(a.Detail))
 	if err != nil || a.RetryAt.IsZero() {
 		return err
 	}
-	_, err = t.exec(`INSERT INTO retries (seq, source, due, failures, replayed) VALUES ($1, $2, $3, $4, 0)
+	return t.exec(`INSERT INTO retries (seq, source, due, failures, replayed) VALUES ($1, $2, $3, $4, false)
 		ON CONFLICT (seq) DO UPDATE SET due = $3, failures = $4`, a.Seq, source, a.RetryAt.UnixMicro(), a.Failures)
-	return err
 }
 
 func (t *tx) setHandoff(state string, seqs []int64) error {
 	if len(seqs) == 0 {
 		return nil
 	}
-	list := jsonArray(seqs)
-	_, err := t.exec(`UPDATE OR FAIL events SET handoff = $1
-		WHERE seq IN (SELECT value FROM json_each($2)) AND (payload IS NOT NULL OR $1 = 'done')`, state, list)
+	err := t.exec(`UPDATE OR FAIL events SET handoff = $1
+		WHERE seq = ANY($2) AND (payload IS NOT NULL OR $1 = 'done')`, state, seqs)
 	if err == nil && state != "wait" {
-		_, err = t.exec(`DELETE FROM retries WHERE seq IN (SELECT value FROM json_each($1))`, list)
+		err = t.exec(`DELETE FROM retries WHERE seq = ANY($1)`, seqs)
 	}
 	return err
 }

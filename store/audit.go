@@ -2,7 +2,7 @@ package store
 
 import (
 	"context"
-	"database/sql"
+	"slices"
 
 	"github.com/catchup/catchup/schema"
 )
@@ -18,35 +18,39 @@ type Copy struct {
 
 // Copies returns what the store has of each entry.
 func (s *Store) Copies(ctx context.Context, source string, entries []schema.Entry) ([]Copy, error) {
-	ids, digests := make([]string, len(entries)), make([]string, len(entries))
+	var ids, digests []string
 	for i := range entries {
-		if ids[i] = entries[i].ID; entries[i].Defect != "" {
-			digests[i] = digestOf(&entries[i])
+		if ids = append(ids, entries[i].ID); entries[i].Defect != "" {
+			digests = append(digests, digestOf(&entries[i]))
 		}
 	}
-	copies := make([]Copy, len(entries))
-	err := s.query(ctx, func(rows *sql.Rows) error {
-		var i int
-		var c Copy
-		err := rows.Scan(&i, &c.Stored, &c.Payload)
-		copies[i] = c
+	stored := map[string]Copy{}
+	err := s.query(ctx, func(row row) error {
+		var id string
+		c := Copy{Stored: true}
+		err := row.Scan(&id, &c.Payload)
+		stored[id] = c
 		return err
-	}, `SELECT wanted.key, true, e.payload FROM json_each($2) AS wanted CROSS JOIN events e ON e.source = $1 AND e.id = wanted.value`, source, jsonArray(ids))
-	if err != nil {
-		return nil, err
+	}, `SELECT e.id, bytes(e.payload) FROM events e WHERE e.source = $1 AND e.id = ANY($2)`, source, ids)
+	var kept []string
+	if err == nil && len(digests) > 0 {
+		err = s.query(ctx, appendTo(&kept), `SELECT digest FROM quarantine WHERE source = $1 AND digest = ANY($2)`, source, digests)
 	}
-	var kept []int
-	err = s.query(ctx, appendTo(&kept), `SELECT wanted.key FROM json_each($2) AS wanted CROSS JOIN quarantine q ON q.source = $1 AND q.digest = wanted.value`,
-		source, jsonArray(digests))
-	for _, i := range kept {
-		copies[i].Quarantined = true
+	copies := make([]Copy, len(entries))
+	for i := range entries {
+		copies[i] = stored[entries[i].ID]
+		copies[i].Quarantined = entries[i].Defect != "" && slices.Contains(kept, digestOf(&entries[i]))
 	}
 	return copies, err
 }
 
 // Repair stores entries as [Store.Commit] does, and leaves the cursor alone.
 func (s *Store) Repair(ctx context.Context, source string, entries []schema.Entry) (counts Counts, _ error) {
-	if err := s.write(ctx, func(t *tx) error { return t.storePage(source, schema.Page{Entries: entries}, &counts) }); err != nil {
+	err := s.write(ctx, func(t *tx) error {
+		counts = Counts{}
+		return t.storePage(source, schema.Page{Entries: entries}, &counts)
+	})
+	if err != nil {
 		return Counts{}, err
 	}
 	return counts, nil

@@ -6,9 +6,6 @@ import (
 	"github.com/catchup/catchup/schema"
 )
 
-// largeCommit is how many new events are worth a checkpoint of their own.
-const largeCommit = 2000
-
 // A Step is one page of a log, and all that must commit with it.
 type Step struct {
 	Page schema.Page
@@ -47,6 +44,7 @@ func (c *Counts) Add(more Counts) {
 func (s *Store) Commit(ctx context.Context, source string, steps []Step) (Counts, error) {
 	var counts Counts
 	err := s.write(ctx, func(t *tx) error {
+		counts = Counts{}
 		for _, step := range steps {
 			if err := t.storePage(source, step.Page, &counts); err != nil {
 				return err
@@ -58,14 +56,10 @@ func (s *Store) Commit(ctx context.Context, source string, steps []Step) (Counts
 				break
 			}
 		}
-		s.awaitCheckpoint()
 		return t.thinTrail(source)
 	})
 	if err != nil {
 		return Counts{}, err
-	}
-	if counts.Stored >= largeCommit {
-		s.checkpointAside()
 	}
 	return counts, nil
 }

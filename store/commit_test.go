@@ -16,7 +16,7 @@ import (
 )
 
 func TestThePublicColumnsHoldWhatTheyPromise(t *testing.T) {
-	s := newStore(t)
+	s := newSQLite(t)
 	first := step(0, 1)
 	first.Page.Entries[0].CreatedAt = time.Date(2026, 8, 28, 12, 0, 0, 123456789, time.FixedZone("", 7200))
 	first.Page.Entries[1].Event = schema.Event{ID: id(1), Payload: []byte("{\"a\":\"\xff\x00\"}")}
@@ -31,30 +31,32 @@ func TestThePublicColumnsHoldWhatTheyPromise(t *testing.T) {
 }
 
 func TestTheFirstCopyStaysAndALaterOneRefreshesTheStatus(t *testing.T) {
-	s := newStore(t)
-	commit(t, s, step(0, 149))
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		commit(t, s, step(0, 149))
 
-	again := step(100, 349)
-	again.From = id(149)
-	again.Page.Entries[0].Payload, again.Page.Entries[0].Status = []byte("{}"), "delivered"
-	again.Page.Entries = slices.Insert(again.Page.Entries, 70, again.Page.Entries[60])
-	assert.Equal(t, Counts{Pages: 1, Fetched: 251, Stored: 200, Duplicates: 51}, commit(t, s, again))
-	assert.Equal(t, []string{`{"id":"evt_100"} delivered`}, column[string](t, s, `SELECT payload || ' ' || log_status FROM events WHERE id = 'evt_100'`))
-	requireTrueTallies(t, s)
+		again := step(100, 349)
+		again.From = id(149)
+		again.Page.Entries[0].Payload, again.Page.Entries[0].Status = []byte("{}"), "delivered"
+		again.Page.Entries = slices.Insert(again.Page.Entries, 70, again.Page.Entries[60])
+		assert.Equal(t, Counts{Pages: 1, Fetched: 251, Stored: 200, Duplicates: 51}, commit(t, s, again))
+		assert.Equal(t, []string{`{"id":"evt_100"} delivered`}, column[string](t, s, `SELECT payload || ' ' || log_status FROM events WHERE id = 'evt_100'`))
+		requireTrueTallies(t, s)
+	})
 }
 
 func TestACursorThatMovedFailsTheWholeCommit(t *testing.T) {
-	s := newStore(t)
-	commit(t, s, step(0, 9))
-	_, err := s.Commit(t.Context(), source, []Step{step(10, 19), step(30, 39)})
-	require.ErrorIs(t, err, errCursorMoved)
-	require.NotErrorIs(t, err, ErrStorage)
-	assert.Equal(t, []int{10}, column[int](t, s, `SELECT count(*) FROM events`))
-	assert.Equal(t, id(9), cursorID(t, s))
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		commit(t, s, step(0, 9))
+		_, err := s.Commit(t.Context(), source, []Step{step(10, 19), step(30, 39)})
+		require.ErrorIs(t, err, errCursorMoved)
+		require.NotErrorIs(t, err, ErrStorage)
+		assert.Equal(t, []int{10}, column[int](t, s, `SELECT count(*) FROM events`))
+		assert.Equal(t, id(9), cursorID(t, s))
+	})
 }
 
 func TestAFullDiskLeavesRowsAndCursorInStep(t *testing.T) {
-	s := newStore(t)
+	s := newSQLite(t)
 	commit(t, s, step(0, 9))
 	setPragma(t, s, "max_page_count = 1") // as many as it has now
 
@@ -70,10 +72,10 @@ func TestAFullDiskLeavesRowsAndCursorInStep(t *testing.T) {
 }
 
 func TestATransactionRunsNothingAfterItsFirstError(t *testing.T) {
-	s := newStore(t)
+	s := newSQLite(t)
 	err := s.write(t.Context(), func(t *tx) error {
-		_, _ = t.exec(`INSERT OR ROLLBACK INTO cursors (source) VALUES ('no ID')`)
-		_, _ = t.exec(`INSERT INTO cursors (source, event_id) VALUES ('watcher', 'would commit alone')`)
+		_ = t.exec(`INSERT OR ROLLBACK INTO cursors (source) VALUES ('no ID')`)
+		_ = t.exec(`INSERT INTO cursors (source, event_id) VALUES ('watcher', 'would commit alone')`)
 		return nil
 	})
 	require.ErrorIs(t, err, ErrStorage)
@@ -81,34 +83,35 @@ func TestATransactionRunsNothingAfterItsFirstError(t *testing.T) {
 }
 
 func TestACancelledContextDoesNotSplitATransaction(t *testing.T) {
-	s := newStore(t)
-	ctx, cancel := context.WithCancel(t.Context())
-	require.NoError(t, s.write(ctx, func(t *tx) error {
-		err := t.storePage(source, step(0, 9).Page, &Counts{})
-		cancel()
-		return errors.Join(err, t.advance(source, step(0, 9)))
-	}))
-	assert.Equal(t, []int{10}, column[int](t, s, `SELECT count(*) FROM events`))
-	assert.Equal(t, id(9), cursorID(t, s))
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		ctx, cancel := context.WithCancel(t.Context())
+		require.NoError(t, s.write(ctx, func(t *tx) error {
+			err := t.storePage(source, step(0, 9).Page, &Counts{})
+			cancel()
+			return errors.Join(err, t.advance(source, step(0, 9)))
+		}))
+		assert.Equal(t, []int{10}, column[int](t, s, `SELECT count(*) FROM events`))
+		assert.Equal(t, id(9), cursorID(t, s))
+	})
 }
 
 func TestALockedDatabaseIsNoStorageFault(t *testing.T) {
-	s := newStore(t)
-	other := outsider(t, s.path)
-	execute(t, other, "BEGIN IMMEDIATE")
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-	defer cancel()
-	_, err := s.Commit(ctx, source, []Step{step(0, 0)})
-	require.ErrorIs(t, err, errBusy)
-	require.NotErrorIs(t, err, ErrStorage)
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		release := holdWriteLock(t, s)
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+		defer cancel()
+		_, err := s.Commit(ctx, source, []Step{step(0, 0)})
+		require.ErrorIs(t, err, errBusy)
+		require.NotErrorIs(t, err, ErrStorage)
 
-	execute(t, other, "ROLLBACK")
-	assert.Equal(t, 1, commit(t, s, step(0, 0)).Stored)
+		release()
+		assert.Equal(t, 1, commit(t, s, step(0, 0)).Stored)
+	})
 }
 
 func TestALongTransactionLearnsThatAnotherWriterWaits(t *testing.T) {
-	s := newStore(t)
-	for name, other := range map[string]*Store{"in this process": s, "in another": openAt(t, s.path)} {
+	s := newSQLite(t)
+	for name, other := range map[string]*Store{"in this process": s, "in another": openAt(t, s.name)} {
 		done := make(chan error)
 		require.NoError(t, s.write(t.Context(), func(long *tx) error {
 			long.now = long.now.Add(-time.Hour)
@@ -122,29 +125,31 @@ func TestALongTransactionLearnsThatAnotherWriterWaits(t *testing.T) {
 }
 
 func TestADryRunCountsAndChangesNothing(t *testing.T) {
-	s := newStore(t)
-	commit(t, s, step(0, 4))
-	counts, owed, err := s.Rehearse(t.Context(), source, []Step{step(0, 9)}, &Filter{Since: event(7).CreatedAt})
-	require.NoError(t, err)
-	assert.Equal(t, Counts{Pages: 1, Fetched: 10, Stored: 5, Duplicates: 5}, counts)
-	assert.Equal(t, 3, owed)
-	assert.Equal(t, []int{5}, column[int](t, s, `SELECT count(*) FROM events`))
-	assert.Equal(t, id(4), cursorID(t, s))
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		commit(t, s, step(0, 4))
+		counts, owed, err := s.Rehearse(t.Context(), source, []Step{step(0, 9)}, &Filter{Since: event(7).CreatedAt})
+		require.NoError(t, err)
+		assert.Equal(t, Counts{Pages: 1, Fetched: 10, Stored: 5, Duplicates: 5}, counts)
+		assert.Equal(t, 3, owed)
+		assert.Equal(t, []int{5}, column[int](t, s, `SELECT count(*) FROM events`))
+		assert.Equal(t, id(4), cursorID(t, s))
+	})
 }
 
 func TestSeqIsNeverReusedAndDeletedRowsLeaveTheCounts(t *testing.T) {
-	s := newStore(t)
-	commit(t, s, step(0, 99))
-	execute(t, outsider(t, s.path), `DELETE FROM events WHERE seq > 50`)
-	commit(t, s, step(100, 100))
-	assert.Equal(t, []int{101}, column[int](t, s, `SELECT max(seq) FROM events`))
-	requireTrueTallies(t, s)
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		commit(t, s, step(0, 99))
+		execute(t, outsiderOf(t, s), `DELETE FROM events WHERE seq > 50`)
+		commit(t, s, step(100, 100))
+		assert.Equal(t, []int{101}, column[int](t, s, `SELECT max(seq) FROM events`))
+		requireTrueTallies(t, s)
+	})
 }
 
 func TestTheWriteAheadLogStaysBoundedWhileTwoProcessesTakeTurns(t *testing.T) {
-	first := newStore(t)
+	first := newSQLite(t)
 	var group errgroup.Group
-	for i, s := range []*Store{first, openAt(t, first.path)} {
+	for i, s := range []*Store{first, openAt(t, first.name)} {
 		setPragma(t, s, "wal_autocheckpoint = 64") // 1 MiB
 		group.Go(func() (err error) {
 			for n := i; n < 200 && err == nil; n += 2 {
@@ -156,7 +161,7 @@ func TestTheWriteAheadLogStaysBoundedWhileTwoProcessesTakeTurns(t *testing.T) {
 		})
 	}
 	require.NoError(t, group.Wait())
-	log, err := os.Stat(first.path + "-wal")
+	log, err := os.Stat(first.name + "-wal")
 	require.NoError(t, err)
 	assert.Less(t, log.Size(), int64(2<<20))
 }

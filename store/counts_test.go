@@ -14,53 +14,55 @@ import (
 
 // Status reads running counts. Whatever happens to the events, they must agree with a count of the rows.
 func TestRunningCountsStayTrueThroughEveryKindOfChange(t *testing.T) {
-	s, random, ctx := newStore(t), rand.New(rand.NewPCG(2026, 828)), t.Context()
-	own := outsider(t, s.path)
-	some := func() schema.Event {
-		n := random.IntN(300)
-		e := event(n)
-		e.Type, e.Test, e.Subject = []string{"a.b", "a.c", ""}[n%3], n%11 == 0, fmt.Sprint("usr_", n%60)
-		return e
-	}
-	seq := func() []int64 {
-		return column[int64](t, s, `SELECT seq FROM events WHERE id = $1 AND adopted = 1`, some().ID)
-	}
-	changes := []func() error{
-		func() error { _, err := s.Receive(ctx, source, some()); return err },
-		func() error {
-			_, err := s.Repair(ctx, source, []schema.Entry{{Event: some(), Status: "delivered"}, {Event: some(), Status: "failed"}})
-			return err
-		},
-		func() error {
-			_, err := own.Exec(`INSERT INTO events (source, id, type, payload) VALUES ($1, $2, 'a.b', '{}') ON CONFLICT DO NOTHING`, source, some().ID)
-			return err
-		},
-		func() error { return s.Adopt(ctx, source, func([]byte) (schema.Event, error) { return some(), nil }) },
-		func() error {
-			var attempts []Attempt
-			for _, n := range seq() {
-				attempts = append(attempts, Attempt{Seq: n, Number: 1, EndedAt: epoch, Accepted: n%3 == 0, RetryAt: map[int64]time.Time{1: epoch}[n%3]})
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		random, ctx := rand.New(rand.NewPCG(2026, 828)), t.Context()
+		own := outsiderOf(t, s)
+		some := func() schema.Event {
+			n := random.IntN(300)
+			e := event(n)
+			e.Type, e.Test, e.Subject = []string{"a.b", "a.c", ""}[n%3], n%11 == 0, fmt.Sprint("usr_", n%60)
+			return e
+		}
+		seq := func() []int64 {
+			return column[int64](t, s, `SELECT seq FROM events WHERE id = $1 AND adopted`, some().ID)
+		}
+		changes := []func() error{
+			func() error { _, err := s.Receive(ctx, source, some()); return err },
+			func() error {
+				_, err := s.Repair(ctx, source, []schema.Entry{{Event: some(), Status: "delivered"}, {Event: some(), Status: "failed"}})
+				return err
+			},
+			func() error {
+				_, err := own.Exec(`INSERT INTO events (source, id, type, payload) VALUES ($1, $2, 'a.b', '{}') ON CONFLICT DO NOTHING`, source, some().ID)
+				return err
+			},
+			func() error { return s.Adopt(ctx, source, func([]byte) (schema.Event, error) { return some(), nil }) },
+			func() error {
+				var attempts []Attempt
+				for _, n := range seq() {
+					attempts = append(attempts, Attempt{Seq: n, Number: 1, EndedAt: epoch, Accepted: n%3 == 0, RetryAt: map[int64]time.Time{1: epoch}[n%3]})
+				}
+				return s.RecordAttempts(ctx, source, attempts)
+			},
+			func() error { _, _, err := s.Replay(ctx, Query{IDs: []string{some().ID}}, false); return err },
+			func() error { _, err := own.Exec(`DELETE FROM events WHERE id = $1`, some().ID); return err },
+		}
+		for round := range 400 {
+			require.NoError(t, changes[random.IntN(len(changes))]())
+			if round%100 == 99 {
+				_, err := s.Erase(ctx, "", some().Subject, false)
+				require.NoError(t, err)
+				prune(t, s, round/10, false)
 			}
-			return s.RecordAttempts(ctx, source, attempts)
-		},
-		func() error { _, _, err := s.Replay(ctx, Query{IDs: []string{some().ID}}, false); return err },
-		func() error { _, err := own.Exec(`DELETE FROM events WHERE id = $1`, some().ID); return err },
-	}
-	for round := range 400 {
-		require.NoError(t, changes[random.IntN(len(changes))]())
-		if round%100 == 99 {
-			_, err := s.Erase(ctx, "", some().Subject, false)
-			require.NoError(t, err)
-			prune(t, s, round/10, false)
+			if round%5 == 0 {
+				filter := Filter{Since: some().CreatedAt.Add(-time.Hour), Types: [][]string{nil, {"*.c"}, {"a.*"}}[round%3], SkipDelivered: round%2 == 0}
+				backlog, err := s.Backlog(ctx, source, filter)
+				require.NoError(t, err)
+				require.Equal(t, countUntried(t, s, filter), backlog.Untried, "round %d", round)
+				requireTrueTallies(t, s)
+			}
 		}
-		if round%5 == 0 {
-			filter := Filter{Since: some().CreatedAt.Add(-time.Hour), Types: [][]string{nil, {"*.c"}, {"a.*"}}[round%3], SkipDelivered: round%2 == 0}
-			backlog, err := s.Backlog(ctx, source, filter)
-			require.NoError(t, err)
-			require.Equal(t, countUntried(t, s, filter), backlog.Untried, "round %d", round)
-			requireTrueTallies(t, s)
-		}
-	}
+	})
 }
 
 func countUntried(t *testing.T, s *Store, filter Filter) (count int) {

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"time"
 
 	"github.com/catchup/catchup/schema"
@@ -20,12 +19,14 @@ type Cursor struct {
 	Position
 	// Fingerprint is that of the log which the cursor was last known to belong to.
 	Fingerprint string
+	// Scope says which of that log's entries were asked for on the way here. Empty means all.
+	Scope string
 }
 
 // Cursor returns source's cursor, which is zero before anything was read.
 func (s *Store) Cursor(ctx context.Context, source string) (c Cursor, err error) {
-	err = s.query(ctx, into(&c.ID, timeColumn{&c.Time}, &c.Fingerprint),
-		`SELECT event_id, entry_time, fingerprint FROM cursors WHERE source = $1`, source)
+	err = s.query(ctx, into(&c.ID, timeColumn{&c.Time}, &c.Fingerprint, &c.Scope),
+		`SELECT event_id, entry_time, fingerprint, scope FROM cursors WHERE source = $1`, source)
 	return c, err
 }
 
@@ -37,11 +38,11 @@ func (t *tx) swapCursor(source, from string, to Cursor) error {
 	case at != from:
 		err = errCursorMoved
 	case to.ID == "":
-		_, err = t.exec(`DELETE FROM cursors WHERE source = $1`, source)
+		err = t.exec(`DELETE FROM cursors WHERE source = $1`, source)
 	default:
-		_, err = t.exec(`INSERT INTO cursors (source, event_id, entry_time, fingerprint) VALUES ($1, $2, $3, $4)
-			ON CONFLICT (source) DO UPDATE SET event_id = $2, entry_time = $3, fingerprint = $4`,
-			source, to.ID, stamp(to.Time), to.Fingerprint)
+		err = t.exec(`INSERT INTO cursors (source, event_id, entry_time, fingerprint, scope) VALUES ($1, $2, $3, $4, $5)
+			ON CONFLICT (source) DO UPDATE SET event_id = $2, entry_time = $3, fingerprint = $4, scope = $5`,
+			source, to.ID, stamp(to.Time), to.Fingerprint, to.Scope)
 	}
 	return err
 }
@@ -49,15 +50,11 @@ func (t *tx) swapCursor(source, from string, to Cursor) error {
 // Recognise says what shows that entries are from source's log: that one of their
 // events is stored, and that one no newer than upTo was read from the log before.
 func (s *Store) Recognise(ctx context.Context, source string, entries []schema.Entry, upTo time.Time) (stored, readBefore bool, _ error) {
-	for _, entry := range entries {
-		err := s.query(ctx, func(rows *sql.Rows) error {
-			stored = true
-			return rows.Scan(&readBefore)
-		}, `SELECT log_status IS NOT NULL AND sort_time <= $3 FROM events WHERE source = $1 AND id = $2`,
-			source, entry.ID, upTo.UnixMicro())
-		if err != nil || readBefore {
-			return stored, readBefore, err
-		}
+	ids := make([]string, len(entries))
+	for i, entry := range entries {
+		ids[i] = entry.ID
 	}
-	return stored, false, nil
+	err := s.query(ctx, into(&stored, &readBefore), `SELECT count(*) > 0, count(*) FILTER (WHERE log_status IS NOT NULL AND sort_time <= $3) > 0
+		FROM events WHERE source = $1 AND id = ANY($2)`, source, ids, upTo.UnixMicro())
+	return stored, readBefore, err
 }

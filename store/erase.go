@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"encoding/json"
 	"errors"
 	"regexp"
@@ -22,7 +21,8 @@ type Erased struct {
 // payloads, the subject itself, quarantined bytes and answers. The IDs stay, so
 // no re-read brings them back. With dryRun it only counts.
 //
-// It then rewrites the file, for SQLite leaves deleted text in unused space. Other writers wait for that.
+// On SQLite it then rewrites the file, where deleted text would stay in unused space. Other writers wait for that.
+// If only that fails, the counts come along with the error.
 func (s *Store) Erase(ctx context.Context, source, subject string, dryRun bool) (e Erased, _ error) {
 	if subject == "" {
 		return e, errors.New("the subject to erase is empty")
@@ -36,28 +36,32 @@ func (s *Store) Erase(ctx context.Context, source, subject string, dryRun bool) 
 	if err != nil {
 		return Erased{}, err
 	}
-	e.Untouched = "Backups, the provider's log and whatever your application holds are untouched."
+	e.Untouched = s.engine.remains()
 	if dryRun {
 		return e, nil
 	}
-	return e, s.fault(s.writer.alone(ctx, func(conn *sql.Conn) error { return scrub(ctx, conn) }))
+	return e, s.fault(s.engine.scrub(ctx))
 }
 
 func (t *tx) erase(source, subject string) (e Erased, _ error) {
 	var seqs []int64
-	err := t.query(func(rows *sql.Rows) error {
+	err := t.query(func(row row) error {
 		var seq int64
 		var pending bool
-		err := rows.Scan(&seq, &pending)
+		err := row.Scan(&seq, &pending)
 		if seqs = append(seqs, seq); pending {
 			e.Cancelled++
 		}
 		return err
 	}, `SELECT seq, handoff IN ('wait', 'dead') OR (handoff = 'owed' AND source IN (SELECT source FROM forwarders))
-		FROM events WHERE subject = $2 AND $1 IN ('', source)`, source, subject)
-	e.Events = len(seqs)
+		FROM events WHERE subject = $2 AND $1 IN ('', source)`, source, label(subject))
 
 	mentions := mentionOf(subject)
+	if err == nil { // what someone's own receiver stored may be too odd to have yielded a subject
+		err = t.query(matching(mentions, &seqs), `SELECT seq, bytes(e.payload) FROM events e
+			WHERE subject IS NULL AND created_at IS NULL AND payload IS NOT NULL AND adopted AND $1 IN ('', source)`, source)
+	}
+	e.Events = len(seqs)
 	var entries, answers []int64
 	if err == nil {
 		err = t.query(matching(mentions, &entries), `SELECT number, entry FROM quarantine WHERE $1 IN ('', source) AND entry IS NOT NULL`, source)
@@ -73,19 +77,19 @@ func (t *tx) erase(source, subject string) (e Erased, _ error) {
 
 	// After an error a transaction runs nothing more, and returns that error again.
 	_ = t.removePayloads(seqs, "erased")
-	_, _ = t.exec(`UPDATE events SET subject = NULL WHERE seq IN (SELECT value FROM json_each($1))`, jsonArray(seqs))
-	_, _ = t.exec(`UPDATE attempts SET detail = NULL WHERE seq IN (SELECT value FROM json_each($1))`, jsonArray(append(answers, seqs...)))
-	_, _ = t.exec(`UPDATE quarantine SET entry = NULL WHERE number IN (SELECT value FROM json_each($1))`, jsonArray(entries))
-	_, err = t.exec(`INSERT INTO erasures (erased_at) VALUES ($1)`, stamp(t.now))
+	_ = t.exec(`UPDATE events SET subject = NULL WHERE seq = ANY($1)`, seqs)
+	_ = t.exec(`UPDATE attempts SET detail = NULL WHERE seq = ANY($1)`, append(answers, seqs...))
+	_ = t.exec(`UPDATE quarantine SET entry = NULL WHERE number = ANY($1)`, entries)
+	err = t.exec(`INSERT INTO erasures (number, erased_at) SELECT coalesce(max(number), 0) + 1, $1 FROM erasures`, stamp(t.now))
 	return e, err
 }
 
 // matching collects the keys of the rows whose text passes a test.
-func matching(test func([]byte) bool, keys *[]int64) func(*sql.Rows) error {
-	return func(rows *sql.Rows) error {
+func matching(test func([]byte) bool, keys *[]int64) scanner {
+	return func(row row) error {
 		var key int64
-		var text sql.RawBytes
-		err := rows.Scan(&key, &text)
+		var text []byte
+		err := row.Scan(&key, &text)
 		if err == nil && test(text) {
 			*keys = append(*keys, key)
 		}
@@ -105,29 +109,4 @@ func mentionOf(subject string) func([]byte) bool {
 			return []byte(plain)
 		}))
 	}
-}
-
-// scrub rewrites the database and empties its write-ahead log.
-func scrub(ctx context.Context, conn *sql.Conn) error {
-	// In memory, the temporary copy would be as large as the database.
-	defer func() { _, _ = conn.ExecContext(context.Background(), "PRAGMA temp_store = MEMORY") }()
-	err := whileBusy(ctx, func() error {
-		_, err := conn.ExecContext(context.Background(), "PRAGMA temp_store = FILE; VACUUM")
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	err = whileBusy(ctx, func() error {
-		var blocked bool
-		var frames, copied int
-		if err := conn.QueryRowContext(context.Background(), "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&blocked, &frames, &copied); err != nil || !blocked {
-			return err
-		}
-		return errBusy
-	})
-	if errors.Is(err, errBusy) {
-		return errStillRead
-	}
-	return err
 }

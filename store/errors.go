@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-
-	"modernc.org/sqlite"
-	sqlite3 "modernc.org/sqlite/lib"
 )
 
 var (
@@ -17,9 +14,13 @@ var (
 	ErrNoDatabase = errors.New("no database")
 	// ErrLocked means that another run holds the source.
 	ErrLocked = errors.New("another run holds this source")
+	// ErrLockLost is why a lock's context ends when the connection that held it breaks.
+	ErrLockLost = errors.New("the connection that held this source's lock broke")
 
+	errAway        = errors.New("it can't be reached just now")
 	errBusy        = errors.New("another process is holding the database's write lock")
 	errStillRead   = errors.New("another program is reading the database, so old copies of the data remain in its files; close it and erase again")
+	errStillOpen   = errors.New("another program has it open, and what that stored would be left behind; stop it and copy again")
 	errCursorMoved = errors.New("something else moved the cursor during the run; the next run resumes from there")
 )
 
@@ -28,32 +29,14 @@ func (s *Store) fault(err error) error {
 	if err == nil {
 		return nil
 	}
-	for _, harmless := range []error{context.Canceled, context.DeadlineExceeded, ErrNoDatabase, errBusy, errCursorMoved, errStillRead} {
+	err = s.engine.explain(err)
+	for _, harmless := range []error{
+		context.Canceled, context.DeadlineExceeded, errors.ErrUnsupported,
+		ErrNoDatabase, errAway, errBusy, errCursorMoved, errStillRead, errStillOpen,
+	} {
 		if errors.Is(err, harmless) {
-			return fmt.Errorf("%s: %w", s.path, err)
+			return fmt.Errorf("%s: %w", s.name, err)
 		}
 	}
-	return fmt.Errorf("%w: %s: %w%s", ErrStorage, s.path, err, advice(err))
-}
-
-func advice(err error) string {
-	switch resultCode(err) {
-	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR:
-		return "; check the disk's free space, quota and health, then run again: what was committed is safe"
-	case sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM:
-		return "; this user must be able to write both the file and its folder"
-	case sqlite3.SQLITE_CORRUPT:
-		return "; restore a backup, and the next sync fetches the rest"
-	case sqlite3.SQLITE_NOTADB:
-		return "; check the path"
-	}
-	return ""
-}
-
-// resultCode returns SQLite's primary result code, or 0 for any other error.
-func resultCode(err error) int {
-	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
-		return failure.Code() & 0xff
-	}
-	return 0
+	return fmt.Errorf("%w: %s: %w", ErrStorage, s.name, err)
 }

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/catchup/catchup/schema"
@@ -43,16 +44,17 @@ func (s *Store) Events(ctx context.Context, q Query, each func(Record) error) er
 		if after.Seq > 0 && !q.isNarrow() {
 			q.Since = time.Time{}
 		}
-		condition, args := q.where()
+		var args parameters
+		condition := q.where(&args)
 		if after.Seq > 0 {
-			condition, args = condition+` AND (`+q.timeTerm()+`, seq) > (?, ?)`, append(args, after.Time, after.Seq)
+			condition += ` AND (` + q.timeTerm() + `, seq) > (` + args.add(after.Time) + `, ` + args.add(after.Seq) + `)`
 		}
 		var seqs []int64
-		err := s.query(ctx, func(rows *sql.Rows) error {
-			err := rows.Scan(&after.Time, &after.Seq)
+		err := s.query(ctx, func(row row) error {
+			err := row.Scan(&after.Time, &after.Seq)
 			seqs = append(seqs, after.Seq)
 			return err
-		}, `SELECT sort_time, seq FROM events WHERE `+condition+` ORDER BY `+q.timeTerm()+`, seq LIMIT ?`, append(args, placesPerRead)...)
+		}, `SELECT sort_time, seq FROM events e WHERE `+condition+` ORDER BY `+q.timeTerm()+`, seq LIMIT `+strconv.Itoa(placesPerRead), args...)
 		if err == nil {
 			err = s.records(ctx, seqs, each)
 		}
@@ -62,13 +64,14 @@ func (s *Store) Events(ctx context.Context, q Query, each func(Record) error) er
 	}
 }
 
-// Arrivals passes each the events that q picks among those after one seq and up to another, as they arrived.
-func (s *Store) Arrivals(ctx context.Context, q Query, after, upTo int64, each func(Record) error) error {
-	condition, args := q.where()
-	for ; after < upTo; after += placesPerRead {
+// Arrivals passes each the events that q picks among those that arrived between two readings of the marks, in that order.
+func (s *Store) Arrivals(ctx context.Context, q Query, since, upTo Marks, each func(Record) error) error {
+	for after := since.LastArrival; after < upTo.LastArrival; after += placesPerRead {
+		args := parameters{after, min(after+placesPerRead, upTo.LastArrival)}
+		condition := q.where(&args)
 		var seqs []int64
-		err := s.query(ctx, appendTo(&seqs), `SELECT seq FROM events NOT INDEXED WHERE `+condition+` AND seq > ? AND seq <= ? ORDER BY seq`,
-			append(args, after, min(after+placesPerRead, upTo))...)
+		err := s.query(ctx, appendTo(&seqs),
+			`SELECT seq FROM events e NOT INDEXED WHERE e.arrival > $1 AND e.arrival <= $2 AND `+condition+` ORDER BY e.arrival`, args...)
 		if err == nil {
 			err = s.records(ctx, seqs, each)
 		}
@@ -82,34 +85,53 @@ func (s *Store) Arrivals(ctx context.Context, q Query, after, upTo int64, each f
 // Search returns the events of one source or, with "", of any, whose ID or subject is text, or whose type
 // matches it as a glob: up to limit of those that arrived last, in that order. An empty text finds any event.
 func (s *Store) Search(ctx context.Context, source, text string, limit int) (found []Record, err error) {
-	const latest = ` AND $4 IN ('', +source) ORDER BY seq DESC LIMIT $3`
 	var seqs []int64
-	err = s.query(ctx, appendTo(&seqs), `SELECT seq FROM events WHERE source IN (`+distinct("source")+`) AND id = $1 AND $4 IN ('', +source)
-		UNION SELECT * FROM (SELECT seq FROM events WHERE subject = $1`+latest+`) AS by_subject
-		UNION SELECT * FROM (SELECT seq FROM events WHERE $1 = ''`+latest+`) AS by_arrival
-		UNION SELECT e.seq FROM (`+distinct("type")+`) AS types CROSS JOIN events e
-			WHERE types.name GLOB ($2 ->> 0) AND e.seq IN (SELECT seq FROM events WHERE type = types.name`+latest+`)
-		ORDER BY 1 DESC LIMIT $3`, text, globArray([]string{text}), limit, source)
+	collect := func(condition, value string) {
+		if err == nil {
+			err = s.query(ctx, appendTo(&seqs),
+				`SELECT seq FROM events WHERE `+condition+` AND $2 IN ('', +source) ORDER BY seq DESC LIMIT $3`, value, source, limit)
+		}
+	}
+	if text == "" {
+		collect(`$1 = ''`, text)
+	} else {
+		var types []string
+		err = s.query(ctx, appendTo(&types), `SELECT name FROM (`+distinct("type")+`) AS types WHERE name LIKE ANY($1)`, globs{text})
+		for _, name := range types {
+			collect(`type = $1`, name)
+		}
+		collect(`source IN (`+distinct("source")+`) AND id = $1`, text)
+		collect(`subject = $1`, label(text))
+	}
+	slices.Sort(seqs)
+	slices.Reverse(seqs)
+	seqs = slices.Compact(seqs)
+	seqs = seqs[:min(len(seqs), limit)]
 	if err == nil {
 		err = s.records(ctx, seqs, func(r Record) error { found = append(found, r); return nil })
 	}
 	return found, err
 }
 
+// records passes each the events with these seqs, in that order.
 func (s *Store) records(ctx context.Context, seqs []int64, each func(Record) error) error {
 	for chunk := range slices.Chunk(seqs, recordsPerRead) {
-		records := make([]Record, 0, len(chunk))
-		err := s.query(ctx, func(rows *sql.Rows) error {
+		records := make([]*Record, len(chunk))
+		err := s.query(ctx, func(row row) error {
 			var r Record
-			err := rows.Scan(&r.Seq, &r.Source, &r.ID, &r.Type, &r.Subject, &r.Origin, timeColumn{&r.CreatedAt}, timeColumn{&r.ReceivedAt},
+			err := row.Scan(&r.Seq, &r.Source, &r.ID, &r.Type, &r.Subject, &r.Origin, foreignTime{&r.CreatedAt}, timeColumn{&r.ReceivedAt},
 				&r.Test, &r.Missed, &r.LogStatus, &r.InLog, &r.Removed, &r.Handoff, &r.Payload)
-			records = append(records, r)
+			if err == nil {
+				records[slices.Index(chunk, r.Seq)] = &r
+			}
 			return err
-		}, `SELECT e.seq, e.source, e.id, coalesce(e.type, ''), coalesce(e.subject, ''), e.origin, iif(e.adopted, e.created_at, NULL), e.received_at,
-				e.test, e.missed, coalesce(e.log_status, ''), e.log_status IS NOT NULL, coalesce(e.removed, ''), e.handoff, e.payload
-			FROM json_each($1) AS wanted CROSS JOIN events e ON e.seq = wanted.value`, jsonArray(chunk))
-		for i := 0; err == nil && i < len(records); i++ {
-			err = each(records[i])
+		}, `SELECT e.seq, e.source, e.id, coalesce(e.type, ''), coalesce(e.subject, ''), e.origin, e.created_at, e.received_at,
+				e.test, e.missed, coalesce(e.log_status, ''), e.log_status IS NOT NULL, coalesce(e.removed, ''), e.handoff, bytes(e.payload)
+			FROM events e WHERE e.seq = ANY($1)`, chunk)
+		for _, r := range records {
+			if err == nil && r != nil { // a person may have deleted it meanwhile
+				err = each(*r)
+			}
 		}
 		if err != nil {
 			return err
@@ -141,7 +163,7 @@ func (s *Store) Stories(ctx context.Context, source, id string) (stories []Story
 			filter = story.Forwarder.Filter
 		}
 		var due sql.NullInt64
-		err = s.query(ctx, into(&story.Selected, &due), `SELECT coalesce(r.replayed, 0) = 1 OR `+selected+`, r.due
+		err = s.query(ctx, into(&story.Selected, &due), `SELECT coalesce(r.replayed, false) OR `+selected+`, r.due
 			FROM events e LEFT JOIN retries r USING (seq) WHERE +e.source = $1 AND e.seq = $5`, filter.args(r.Source, r.Seq)...)
 		if err != nil {
 			return err
@@ -149,9 +171,9 @@ func (s *Store) Stories(ctx context.Context, source, id string) (stories []Story
 		if due.Valid {
 			story.RetryAt = time.UnixMicro(due.Int64).UTC()
 		}
-		err = s.query(ctx, func(rows *sql.Rows) error {
+		err = s.query(ctx, func(row row) error {
 			a := Attempt{Seq: r.Seq}
-			err := rows.Scan(&a.Number, timeColumn{&a.EndedAt}, &a.Accepted, &a.Status, &a.Detail)
+			err := row.Scan(&a.Number, timeColumn{&a.EndedAt}, &a.Accepted, &a.Status, &a.Detail)
 			story.Attempts = append(story.Attempts, a)
 			return err
 		}, `SELECT number, ended_at, accepted, coalesce(status, 0), coalesce(detail, '') FROM attempts WHERE seq = $1 ORDER BY number`, r.Seq)

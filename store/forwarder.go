@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -21,15 +20,13 @@ type Filter struct {
 	SkipDelivered bool
 }
 
-// selected is the condition that a Filter puts on events e. The plus sign keeps
-// SQLite from choosing an index for that term over the query's own.
-const selected = `(e.test = 0 AND e.payload IS NOT NULL AND +e.sort_time >= $2
-	AND ($3 = '[]' OR EXISTS (SELECT 1 FROM json_each($3) WHERE coalesce(e.type, '') GLOB value))
-	AND NOT ($4 AND e.missed = 1 AND e.log_status IS NOT DISTINCT FROM 'delivered'))`
+// selected is the condition that a Filter puts on events e.
+const selected = `(NOT e.test AND e.payload IS NOT NULL AND +e.sort_time >= $2 AND coalesce(e.type, '') LIKE ANY($3)
+	AND NOT ($4 AND e.missed AND e.log_status IS NOT DISTINCT FROM 'delivered'))`
 
 // args returns the source as $1, the parameters of selected, and more from $5 on.
 func (f Filter) args(source string, more ...any) []any {
-	return append([]any{source, f.Since.UnixMicro(), globArray(f.Types), f.SkipDelivered}, more...)
+	return append([]any{source, f.Since.UnixMicro(), globs(f.Types), f.SkipDelivered}, more...)
 }
 
 // A Forwarder is where a source's events go, and which of them.
@@ -56,13 +53,13 @@ func (f Forwarder) String() string {
 
 // Forwarder returns the last forwarder of source, or nil if none ever ran.
 func (s *Store) Forwarder(ctx context.Context, source string) (last *Forwarder, err error) {
-	err = s.query(ctx, func(rows *sql.Rows) error {
-		var types []byte
+	err = s.query(ctx, func(row row) error {
+		var types string
 		last = &Forwarder{}
-		if err := rows.Scan(&last.Target, timeColumn{&last.Since}, &types, &last.SkipDelivered); err != nil {
+		if err := row.Scan(&last.Target, timeColumn{&last.Since}, &types, &last.SkipDelivered); err != nil {
 			return err
 		}
-		return json.Unmarshal(types, &last.Types)
+		return json.Unmarshal([]byte(types), &last.Types)
 	}, `SELECT target, since, types, skip_delivered FROM forwarders WHERE source = $1`, source)
 	return last, err
 }
@@ -70,9 +67,8 @@ func (s *Store) Forwarder(ctx context.Context, source string) (last *Forwarder, 
 // SetForwarder records the forwarder of source.
 func (s *Store) SetForwarder(ctx context.Context, source string, f Forwarder) error {
 	return s.write(ctx, func(t *tx) error {
-		_, err := t.exec(`INSERT INTO forwarders (source, target, since, types, skip_delivered) VALUES ($1, $2, $3, $4, $5)
+		return t.exec(`INSERT INTO forwarders (source, target, since, types, skip_delivered) VALUES ($1, $2, $3, $4, $5)
 			ON CONFLICT (source) DO UPDATE SET target = $2, since = $3, types = $4, skip_delivered = $5`,
 			source, f.Target, stamp(f.Since), jsonArray(f.Types), f.SkipDelivered)
-		return err
 	})
 }

@@ -21,8 +21,7 @@ func (s *Store) HasGap(ctx context.Context, source, lostCursor string) (found bo
 }
 
 func (t *tx) recordGap(source string, gap Gap) error {
-	_, err := t.exec(`INSERT INTO gaps (source, lost_cursor, starts_at, ends_at, found_at) VALUES ($1, $2, $3, $4, $5)
+	return t.exec(`INSERT INTO gaps (source, lost_cursor, starts_at, ends_at, found_at) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (source, lost_cursor) DO UPDATE SET ends_at = excluded.ends_at, found_at = excluded.found_at, seen_at = NULL`,
 		source, gap.LostCursor, stamp(gap.From), stamp(gap.To), stamp(t.now))
-	return err
 }

@@ -3,10 +3,16 @@ package store
 import (
 	"database/sql"
 	"fmt"
+	"net/url"
+	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
+	"crypto/rand"
+
+	_ "github.com/jackc/pgx/v5/stdlib"
 	"github.com/stretchr/testify/require"
 
 	"github.com/catchup/catchup/schema"
@@ -16,8 +22,38 @@ const source = "watcher"
 
 var epoch = time.Date(2026, 8, 28, 10, 0, 0, 0, time.UTC)
 
-func newStore(t *testing.T) *Store {
+func newSQLite(t *testing.T) *Store {
 	return openAt(t, filepath.Join(t.TempDir(), "catchup.db"))
+}
+
+func newPostgres(t *testing.T) *Store { return openAt(t, postgresURL(t)) }
+
+// postgresURL names a schema that is yet to be created, and is dropped after the test.
+func postgresURL(t *testing.T) string {
+	server := os.Getenv("CATCHUP_TEST_POSTGRES")
+	if server == "" {
+		t.Skip("set CATCHUP_TEST_POSTGRES to the URL of a database")
+	}
+	home := "test_" + strings.ToLower(rand.Text())
+	db := connect(t, "pgx", server)
+	t.Cleanup(func() { execute(t, db, "DROP SCHEMA IF EXISTS "+home+" CASCADE") })
+	location, err := url.Parse(server)
+	require.NoError(t, err)
+	location.RawQuery += "&search_path=" + home
+	location.RawQuery = location.Query().Encode()
+	return location.String()
+}
+
+func onEachEngine(t *testing.T, test func(*testing.T, *Store)) {
+	t.Run("sqlite", func(t *testing.T) { test(t, newSQLite(t)) })
+	t.Run("postgres", func(t *testing.T) { test(t, newPostgres(t)) })
+}
+
+func locationOf(s *Store) string {
+	if pg, ok := s.engine.(*postgres); ok {
+		return pg.pool.Config().ConnString()
+	}
+	return s.name
 }
 
 func openAt(t *testing.T, path string) *Store {
@@ -30,15 +66,47 @@ func openAt(t *testing.T, path string) *Store {
 
 // outsider is a connection as someone's own program would make it.
 func outsider(t *testing.T, path string) *sql.DB {
+	if isPostgres(path) {
+		return connect(t, "pgx", path)
+	}
+	return connect(t, "sqlite", path+"?_pragma=busy_timeout(10000)")
+}
+
+func outsiderOf(t *testing.T, s *Store) *sql.DB { return outsider(t, locationOf(s)) }
+
+// holdWriteLock has another program keep every writer out.
+func holdWriteLock(t *testing.T, s *Store) (release func()) {
+	other := outsiderOf(t, s)
+	if pg, ok := s.engine.(*postgres); ok {
+		execute(t, other, `SELECT pg_advisory_lock($1)`, pg.lockKey("write", ""))
+		return func() { execute(t, other, `SELECT pg_advisory_unlock_all()`) }
+	}
+	execute(t, other, "BEGIN IMMEDIATE")
+	return func() { execute(t, other, "ROLLBACK") }
+}
+
+func connect(t *testing.T, driver, location string) *sql.DB {
 	t.Helper()
-	db, err := sql.Open("sqlite", path+"?_pragma=busy_timeout(10000)")
+	db, err := sql.Open(driver, location)
 	require.NoError(t, err)
 	db.SetMaxOpenConns(1)
 	t.Cleanup(func() { require.NoError(t, db.Close()) })
 	return db
 }
 
-func execute(t *testing.T, db *sql.DB, query string, args ...any) {
+// begin starts a transaction of an outsider's.
+func begin(t *testing.T, s *Store) *sql.Tx {
+	own, err := outsiderOf(t, s).Begin()
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = own.Rollback() })
+	return own
+}
+
+type executor interface {
+	Exec(query string, args ...any) (sql.Result, error)
+}
+
+func execute(t *testing.T, db executor, query string, args ...any) {
 	t.Helper()
 	_, err := db.Exec(query, args...)
 	require.NoError(t, err)
@@ -47,9 +115,9 @@ func execute(t *testing.T, db *sql.DB, query string, args ...any) {
 // column returns the one column of a query's rows.
 func column[T any](t *testing.T, s *Store, query string, args ...any) (values []T) {
 	t.Helper()
-	require.NoError(t, s.query(t.Context(), func(rows *sql.Rows) error {
+	require.NoError(t, s.query(t.Context(), func(row row) error {
 		var value T
-		err := rows.Scan(&value)
+		err := row.Scan(&value)
 		values = append(values, value)
 		return err
 	}, query, args...))
@@ -78,11 +146,14 @@ func step(first, last int) Step {
 	return s
 }
 
-func commit(t *testing.T, s *Store, steps ...Step) Counts {
+func commit(t *testing.T, s *Store, steps ...Step) (total Counts) {
 	t.Helper()
-	counts, err := s.Commit(t.Context(), source, steps)
-	require.NoError(t, err)
-	return counts
+	for total.Pages < len(steps) {
+		counts, err := s.Commit(t.Context(), source, steps[total.Pages:])
+		require.NoError(t, err)
+		total.Add(counts)
+	}
+	return total
 }
 
 func cursorID(t *testing.T, s *Store) string {
@@ -96,7 +167,8 @@ func cursorID(t *testing.T, s *Store) string {
 func requireTrueTallies(t *testing.T, s *Store) {
 	t.Helper()
 	require.Equal(t,
-		column[string](t, s, `SELECT concat_ws(' ', source, sort_time / 3600000000 , sum(origin = 'webhook'), sum(origin = 'log'), sum(missed))
+		column[string](t, s, `SELECT concat_ws(' ', source, sort_time / 3600000000,
+			count(*) FILTER (WHERE origin = 'webhook'), count(*) FILTER (WHERE origin = 'log'), count(*) FILTER (WHERE missed))
 			FROM events WHERE adopted GROUP BY source, sort_time / 3600000000 ORDER BY 1`),
 		column[string](t, s, `SELECT concat_ws(' ', source, hour, from_webhook, from_log, missed) FROM tallies WHERE from_webhook + from_log <> 0 ORDER BY 1`))
 }
@@ -104,9 +176,7 @@ func requireTrueTallies(t *testing.T, s *Store) {
 func setPragma(t *testing.T, s *Store, setting string) {
 	t.Helper()
 	require.NoError(t, s.write(t.Context(), func(t *tx) error {
-		_, err := t.exec("PRAGMA " + setting)
+		err := t.exec("PRAGMA " + setting)
 		return err
 	}))
 }
-
-func newSQLite(t *testing.T) *Store { return newStore(t) }

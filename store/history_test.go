@@ -9,51 +9,65 @@ import (
 )
 
 func TestTheTrailStaysBoundedEvenAndDenseAtItsEnd(t *testing.T) {
-	s := newStore(t)
-	const total = 4000
-	for first := 0; first < total; first += 100 {
-		var steps []Step
-		for n := first; n < first+100; n++ {
-			steps = append(steps, step(n, n))
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		const total = 4000
+		for first := 0; first < total; first += 100 {
+			var steps []Step
+			for n := first; n < first+100; n++ {
+				steps = append(steps, step(n, n))
+			}
+			commit(t, s, steps...)
 		}
-		commit(t, s, steps...)
-	}
 
-	ordinals := column[int](t, s, `SELECT ordinal FROM trail ORDER BY ordinal`)
-	assert.LessOrEqual(t, len(ordinals), maxTrail)
-	assert.Equal(t, 1, ordinals[0])
-	assert.Equal(t, total-recentTrail+1, ordinals[len(ordinals)-recentTrail])
-	for i := 1; i < len(ordinals); i++ {
-		require.LessOrEqual(t, ordinals[i]-ordinals[i-1], 8, "the stretch before %d", ordinals[i])
-	}
+		ordinals := column[int](t, s, `SELECT ordinal FROM trail ORDER BY ordinal`)
+		assert.LessOrEqual(t, len(ordinals), maxTrail)
+		assert.Equal(t, 1, ordinals[0])
+		assert.Equal(t, total-recentTrail+1, ordinals[len(ordinals)-recentTrail])
+		for i := 1; i < len(ordinals); i++ {
+			require.LessOrEqual(t, ordinals[i]-ordinals[i-1], 8, "the stretch before %d", ordinals[i])
+		}
+	})
 }
 
 func TestPositionsComeLatestFirstAndEndWhereReadingBegan(t *testing.T) {
-	s := newStore(t)
-	first := step(10, 19)
-	first.From, first.Restart = "", &Position{ID: id(9)}
-	last := step(40, 49)
-	last.Forget = []string{id(29)}
-	commit(t, s, first, step(20, 29), step(30, 39), last)
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		first := step(10, 19)
+		first.From, first.Restart = "", &Position{ID: id(9)}
+		last := step(40, 49)
+		last.Forget = []string{id(29)}
+		commit(t, s, first, step(20, 29), step(30, 39), last)
 
-	positions, err := s.PositionsBefore(t.Context(), source, epoch.Add(39*time.Minute), 10)
-	require.NoError(t, err)
-	assert.Equal(t, []Position{step(39, 39).To.Position, step(19, 19).To.Position, {ID: id(9)}}, positions)
+		positions, err := s.PositionsBefore(t.Context(), source, epoch.Add(39*time.Minute), 10)
+		require.NoError(t, err)
+		assert.Equal(t, []Position{step(39, 39).To.Position, step(19, 19).To.Position, {ID: id(9)}}, positions)
+	})
 }
 
 func TestTheHistoryStaysBoundedButKeepsTheLastSuccess(t *testing.T) {
-	s := newStore(t)
-	success, err := s.StartRun(t.Context(), source)
-	require.NoError(t, err)
-	execute(t, outsider(t, s.path), `WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < 1500)
-		INSERT INTO runs (source, number, started_at, outcome) SELECT 'watcher', i, '', 'skipped' FROM n`)
-	_, err = s.StartRun(t.Context(), source)
-	require.NoError(t, err)
-	success.Outcome, success.Stored = CaughtUp, 7
-	require.NoError(t, s.FinishRun(t.Context(), success))
-	_, err = s.StartRun(t.Context(), source)
-	require.NoError(t, err)
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		success, err := s.StartRun(t.Context(), source)
+		require.NoError(t, err)
+		execute(t, outsiderOf(t, s), `WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < 1500)
+		INSERT INTO runs (source, number, started_at, outcome) SELECT 'watcher', i, '2026-08-28T10:00:00.000000Z', 'skipped' FROM n`)
+		_, err = s.StartRun(t.Context(), source)
+		require.NoError(t, err)
+		success.Outcome, success.Stored = CaughtUp, 7
+		require.NoError(t, s.FinishRun(t.Context(), success))
+		_, err = s.StartRun(t.Context(), source)
+		require.NoError(t, err)
 
-	assert.Equal(t, []int{maxRuns + 1}, column[int](t, s, `SELECT count(*) FROM runs`))
-	assert.Equal(t, []int{7}, column[int](t, s, `SELECT stored FROM runs WHERE outcome = 'caught_up'`))
+		assert.Equal(t, []int{maxRuns + 1}, column[int](t, s, `SELECT count(*) FROM runs`))
+		assert.Equal(t, []int{7}, column[int](t, s, `SELECT stored FROM runs WHERE outcome = 'caught_up'`))
+	})
+}
+
+func TestAPositionIsAsNewAsTheNewestEntryBehindIt(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		late := step(10, 19)
+		late.Page.Entries[9].CreatedAt, late.To.Time = epoch, epoch
+		commit(t, s, step(0, 9), late)
+		positions, err := s.PositionsBefore(t.Context(), source, event(15).CreatedAt, 10)
+		require.NoError(t, err)
+		assert.Equal(t, []Position{step(9, 9).To.Position}, positions)
+	})
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func TestPragmasAreInForce(t *testing.T) {
-	s := newStore(t)
+	s := newSQLite(t)
 	// SQLite ignores a misspelt pragma, so each is read back.
 	for pragma, want := range map[string]string{
 		"journal_mode": "wal", "synchronous": "2", "fullfsync": "1", "page_size": "16384", "temp_store": "2",
@@ -114,21 +114,21 @@ func TestAPathThatCannotBeADatabaseSaysWhy(t *testing.T) {
 }
 
 func TestEveryNameOfADatabaseSharesItsLocks(t *testing.T) {
-	s := newStore(t)
+	s := newSQLite(t)
 	link := filepath.Join(t.TempDir(), "link.db")
-	require.NoError(t, os.Symlink(s.path, link))
+	require.NoError(t, os.Symlink(s.name, link))
 	other := openAt(t, link)
 
-	unlock, err := s.LockRun(t.Context(), source, false)
+	_, unlock, err := s.LockRun(t.Context(), source, false)
 	require.NoError(t, err)
-	_, err = other.LockRun(t.Context(), source, false)
+	_, _, err = other.LockRun(t.Context(), source, false)
 	require.ErrorIs(t, err, ErrLocked)
-	unlockAnother, err := other.LockRun(t.Context(), "../another", false)
+	_, unlockAnother, err := other.LockRun(t.Context(), "../another", false)
 	require.NoError(t, err, "each source has its own lock")
 	unlockAnother()
 
 	unlock()
-	unlock, err = other.LockRun(t.Context(), source, false)
+	_, unlock, err = other.LockRun(t.Context(), source, false)
 	require.NoError(t, err)
 	unlock()
 }
@@ -137,8 +137,8 @@ func TestNothingIsCommittedToAFileThatWasDeleted(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("an open file can't be deleted")
 	}
-	s := newStore(t)
-	require.NoError(t, os.Remove(s.path))
+	s := newSQLite(t)
+	require.NoError(t, os.Remove(s.name))
 	_, err := s.Receive(t.Context(), source, event(0))
 	require.ErrorIs(t, err, ErrStorage)
 	assert.ErrorContains(t, err, "deleted or replaced")

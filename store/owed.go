@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"math"
 	"time"
 
 	"github.com/catchup/catchup/schema"
@@ -30,55 +31,77 @@ type Owed struct {
 	Attempts, Failures int
 }
 
-const owedColumns = `e.seq, e.sort_time, e.id, coalesce(e.type, ''), coalesce(e.subject, ''), e.created_at, e.test, e.payload`
+const (
+	owedColumns = `e.seq, e.sort_time, e.id, coalesce(e.type, ''), coalesce(e.subject, ''), e.created_at, e.test, bytes(e.payload)`
+	inShare     = `slot(coalesce(e.subject, e.id)) % $5 = $6`
 
-// Untried passes take the selected events that never had an attempt, oldest
+	// selectedRetries are the rows r of retries that a Filter lets through, each with its event e.
+	selectedRetries = `retries r CROSS JOIN events e ON e.seq = r.seq
+		WHERE r.source = $1 AND e.payload IS NOT NULL AND (r.replayed OR ` + selected + `)`
+)
+
+// Untried passes take the share's selected events that never had an attempt, oldest
 // first from just after a place, until take returns false.
-func (s *Store) Untried(ctx context.Context, source string, filter Filter, after Place, take func(*Owed) bool) error {
-	return s.query(ctx, scanOwed(take), `SELECT `+owedColumns+`, false, 0, 0 FROM events e
-		WHERE e.source = $1 AND e.handoff = 'owed' AND (e.sort_time, e.seq) > ($5, $6) AND e.adopted = 1 AND `+selected+`
-		ORDER BY e.sort_time, e.seq`, filter.args(source, after.Time, after.Seq)...)
+func (s *Store) Untried(ctx context.Context, source string, filter Filter, share Share, after Place, take func(*Owed) bool) error {
+	return s.readOwed(ctx, after, take, `SELECT e.sort_time, `+owedColumns+`, false, 0, 0 FROM events e
+		WHERE e.source = $1 AND e.handoff = 'owed' AND e.adopted AND `+selected+` AND `+inShare+` AND (e.sort_time, e.seq) > ($7, $8)
+		ORDER BY e.sort_time, e.seq LIMIT $9`, filter.args(source, share.Parts(), share.rank))
 }
 
-// selectedRetries are the rows r of retries that a Filter lets through, each with its event e.
-const selectedRetries = `retries r CROSS JOIN events e ON e.seq = r.seq
-	WHERE r.source = $1 AND e.payload IS NOT NULL AND (r.replayed = 1 OR ` + selected + `)`
-
-// DueRetries passes take the events whose next attempt is due, longest due first, until take returns false.
-func (s *Store) DueRetries(ctx context.Context, source string, filter Filter, take func(*Owed) bool) error {
-	return s.query(ctx, scanOwed(take), `SELECT `+owedColumns+`, true, (SELECT count(*) FROM attempts a WHERE a.seq = r.seq), r.failures
-		FROM `+selectedRetries+` AND r.due <= $5 ORDER BY r.due, r.seq`, filter.args(source, time.Now().UnixMicro())...)
+// DueRetries passes take the share's events whose next attempt is due, longest due first, until take returns false.
+func (s *Store) DueRetries(ctx context.Context, source string, filter Filter, share Share, take func(*Owed) bool) error {
+	return s.readOwed(ctx, Place{Time: math.MinInt64}, take, `SELECT r.due, `+owedColumns+`, true, (SELECT count(*) FROM attempts a WHERE a.seq = r.seq), r.failures
+		FROM `+selectedRetries+` AND `+inShare+` AND r.due <= $7 AND (r.due, r.seq) > ($8, $9)
+		ORDER BY r.due, r.seq LIMIT $10`, filter.args(source, share.Parts(), share.rank, time.Now().UnixMicro()))
 }
 
-func scanOwed(take func(*Owed) bool) func(*sql.Rows) error {
-	return func(rows *sql.Rows) error {
-		o := &Owed{}
-		err := rows.Scan(&o.Seq, &o.Time, &o.ID, &o.Type, &o.Subject, timeColumn{&o.CreatedAt}, &o.Test, &o.Payload, &o.IsRetry, &o.Attempts, &o.Failures)
-		if err == nil && !take(o) {
-			return errEnough
+// readOwed runs a query whose last parameters are a place and a limit. A server sends all that it
+// is asked for, taken or not, so the limit starts low, and rises only while the payloads are small.
+func (s *Store) readOwed(ctx context.Context, after Place, take func(*Owed) bool, query string, args []any) error {
+	for limit := 16; ; {
+		read, bytes, wanted := 0, 0, true
+		err := s.query(ctx, func(row row) error {
+			o := &Owed{}
+			err := row.Scan(&after.Time, &o.Seq, &o.Time, &o.ID, &o.Type, &o.Subject, timeColumn{&o.CreatedAt}, &o.Test, &o.Payload, &o.IsRetry, &o.Attempts, &o.Failures)
+			if err != nil {
+				return err
+			}
+			after.Seq, read, bytes = o.Seq, read+1, bytes+len(o.Payload)
+			if wanted = take(o); !wanted {
+				return errEnough
+			}
+			return nil
+		}, query, append(args, after.Time, after.Seq, limit)...)
+		if err != nil || !wanted || read < limit {
+			return err
 		}
-		return err
+		if limit < 1024 && bytes < 256<<10 {
+			limit *= 4
+		}
 	}
 }
 
 // Marks tell, by changing, that a reader's picture of the events is out of date.
 type Marks struct {
-	// LastArrival is that of the event that arrived last, from any source.
+	// LastArrival rises with each event from any source. An event that commits later always counts as arriving later.
 	LastArrival int64
 	Erasures    int
 }
 
 // Marks returns the current marks.
 func (s *Store) Marks(ctx context.Context) (m Marks, err error) {
+	if err := s.engine.numberArrivals(ctx); err != nil {
+		return m, s.fault(err)
+	}
 	err = s.query(ctx, into(&m.LastArrival, &m.Erasures),
-		`SELECT (SELECT coalesce(max(seq), 0) FROM events), (SELECT coalesce(max(number), 0) FROM erasures)`)
+		`SELECT (SELECT coalesce(max(e.arrival), 0) FROM events e), (SELECT coalesce(max(number), 0) FROM erasures)`)
 	return m, err
 }
 
-// OldestUntriedAfter returns the earliest time of the selected, untried events that arrived after seq, if there are any.
-func (s *Store) OldestUntriedAfter(ctx context.Context, source string, filter Filter, seq int64) (unixMicro int64, found bool, _ error) {
+// OldestUntriedSince returns the earliest time of the selected, untried events that arrived since a reading of the marks, if there are any.
+func (s *Store) OldestUntriedSince(ctx context.Context, source string, filter Filter, since Marks) (unixMicro int64, found bool, _ error) {
 	var oldest sql.NullInt64
-	err := s.query(ctx, into(&oldest), `SELECT min(e.sort_time) FROM events e
-		WHERE e.seq > $5 AND +e.source = $1 AND +e.handoff = 'owed' AND `+selected, filter.args(source, seq)...)
+	err := s.query(ctx, into(&oldest), `SELECT min(+e.sort_time) FROM events e
+		WHERE e.arrival > $5 AND +e.source = $1 AND +e.handoff = 'owed' AND `+selected, filter.args(source, since.LastArrival)...)
 	return oldest.Int64, oldest.Valid, err
 }

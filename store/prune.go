@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"math"
 	"time"
 )
@@ -20,7 +19,7 @@ type Pruned struct {
 
 // spared is the condition on events e that keeps a payload. $5 says whether there is a forwarder.
 const spared = `(e.handoff = 'dead'
-	OR EXISTS (SELECT 1 FROM retries r WHERE r.seq = e.seq AND r.replayed = 1)
+	OR EXISTS (SELECT 1 FROM retries r WHERE r.seq = e.seq AND r.replayed)
 	OR ($5 AND e.handoff IN ('owed', 'wait') AND ` + selected + `))`
 
 // Prune drops the payloads of source's events from before a time, in short
@@ -38,10 +37,10 @@ func (s *Store) Prune(ctx context.Context, source string, before time.Time, dryR
 		var seqs []int64
 		var bytes int64
 		read = 0
-		err = s.query(ctx, func(rows *sql.Rows) error {
+		err = s.query(ctx, func(row row) error {
 			var size int64
 			var spare bool
-			err := rows.Scan(&after.Time, &after.Seq, &size, &spare)
+			err := row.Scan(&after.Time, &after.Seq, &size, &spare)
 			if read++; spare {
 				p.Spared++
 			} else {
@@ -49,15 +48,15 @@ func (s *Store) Prune(ctx context.Context, source string, before time.Time, dryR
 			}
 			return err
 		}, `SELECT e.sort_time, e.seq, octet_length(e.payload), `+spared+` FROM events e
-			WHERE +e.source = $1 AND e.payload IS NOT NULL AND +e.adopted = 1 AND (e.sort_time, e.seq) > ($6, $7) AND e.sort_time < $8
+			WHERE +e.source = $1 AND e.payload IS NOT NULL AND e.adopted AND (e.sort_time, e.seq) > ($6, $7) AND e.sort_time < $8
 			ORDER BY e.sort_time, e.seq LIMIT $9`, filter.args(source, forwarder != nil, after.Time, after.Seq, before.UnixMicro(), rowsPerPrune)...)
 		dropped := len(seqs)
 		if err == nil && !dryRun && len(seqs) > 0 {
 			err = s.write(ctx, func(t *tx) error {
 				// A replay may have come between.
 				var still []int64
-				err := t.query(appendTo(&still), `SELECT e.seq FROM events e WHERE e.seq IN (SELECT value FROM json_each($6)) AND +e.source = $1 AND NOT `+spared,
-					filter.args(source, forwarder != nil, jsonArray(seqs))...)
+				err := t.query(appendTo(&still), `SELECT e.seq FROM events e WHERE e.seq = ANY($6) AND +e.source = $1 AND NOT `+spared,
+					filter.args(source, forwarder != nil, seqs)...)
 				if dropped = len(still); err != nil {
 					return err
 				}
@@ -74,13 +73,12 @@ func (s *Store) Prune(ctx context.Context, source string, before time.Time, dryR
 
 // removePayloads also ends the events' hand-off.
 func (t *tx) removePayloads(seqs []int64, why string) error {
-	list := jsonArray(seqs)
 	// Assigning seq makes SQLite delete and insert each row, which merges the pages that
 	// empty out. Changed in place, they would stay mostly empty, and never be used again.
-	_, err := t.exec(`UPDATE events SET seq = seq, payload = NULL, removed = $2, handoff = iif(handoff = 'done', 'done', 'void')
-		WHERE seq IN (SELECT value FROM json_each($1))`, list, why)
+	err := t.exec(`UPDATE events SET seq = seq, payload = NULL, removed = $2, handoff = CASE handoff WHEN 'done' THEN 'done' ELSE 'void' END
+		WHERE seq = ANY($1)`, seqs, why)
 	if err == nil {
-		_, err = t.exec(`DELETE FROM retries WHERE seq IN (SELECT value FROM json_each($1))`, list)
+		err = t.exec(`DELETE FROM retries WHERE seq = ANY($1)`, seqs)
 	}
 	return err
 }

@@ -1,12 +1,11 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"database/sql"
 	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/catchup/catchup/schema"
@@ -15,17 +14,19 @@ import (
 // quarantine keeps an entry that can't be an event, and reports whether it is new.
 // It leaves the ID free, so the real event can still be stored.
 func (t *tx) quarantine(source string, entry *schema.Entry) (isNew bool, _ error) {
-	added, err := t.exec(`INSERT INTO quarantine (source, digest, event_id, reason, found_at, entry)
-		VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`,
+	err := t.query(into(&isNew), `INSERT INTO quarantine (source, digest, event_id, reason, found_at, entry)
+		VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING RETURNING true`,
 		source, digestOf(entry), orNull(entry.ID), entry.Defect, stamp(t.now), entry.Raw)
-	return added > 0, err
+	return isNew, err
 }
+
+var hasMembers = regexp.MustCompile(`^\{\s*"`)
 
 // digestOf identifies a defective entry. Where an ID or a payload does, the rest
 // stays out: the delivery status may change from one reading to the next.
 func digestOf(entry *schema.Entry) string {
 	identity := entry.Raw
-	if entry.ID != "" || bytes.HasPrefix(entry.Payload, []byte(`{"`)) {
+	if entry.ID != "" || hasMembers.Match(entry.Payload) {
 		identity = fmt.Appendf(nil, "%q%s", entry.ID, entry.Payload)
 	}
 	return fmt.Sprintf("%x", sha256.Sum256(identity))
@@ -44,9 +45,9 @@ type Quarantined struct {
 // Quarantined passes each the quarantined entries, oldest first. A source or an ID that isn't empty narrows them.
 func (s *Store) Quarantined(ctx context.Context, source, id string, each func(Quarantined) error) error {
 	var passErr error
-	err := s.query(ctx, func(rows *sql.Rows) error {
+	err := s.query(ctx, func(row row) error {
 		var q Quarantined
-		if err := rows.Scan(&q.Source, &q.ID, &q.Reason, timeColumn{&q.FoundAt}, &q.Dismissed, &q.Entry); err != nil {
+		if err := row.Scan(&q.Source, &q.ID, &q.Reason, timeColumn{&q.FoundAt}, &q.Dismissed, &q.Entry); err != nil {
 			return err
 		}
 		if passErr = each(q); passErr != nil {

@@ -2,7 +2,7 @@ package store
 
 import (
 	"fmt"
-	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -27,7 +27,7 @@ type Query struct {
 // isNarrow reports whether some index finds the matches faster than the order of time does.
 func (q Query) isNarrow() bool { return len(q.IDs) > 0 || q.Subject != "" || q.Dead || q.Latest }
 
-// timeTerm is the column of time, hidden from SQLite's planner where its index is the wrong one.
+// timeTerm is the column of time, hidden from the planner where its index is the wrong one.
 func (q Query) timeTerm() string {
 	if q.isNarrow() {
 		return "+sort_time"
@@ -35,33 +35,44 @@ func (q Query) timeTerm() string {
 	return "sort_time"
 }
 
-// where returns the query as a condition on the table events.
-func (q Query) where() (condition string, args []any) {
+// parameters are those of a query that is being put together.
+type parameters []any
+
+// add returns the placeholder for a value.
+func (p *parameters) add(value any) string {
+	*p = append(*p, value)
+	return "$" + strconv.Itoa(len(*p))
+}
+
+// where returns the query as a condition on events e.
+func (q Query) where(args *parameters) string {
 	terms := []string{"true"}
-	add := func(applies bool, term string, values ...any) {
-		if applies {
-			terms, args = append(terms, term), append(args, values...)
+	add := func(applies bool, term string, value any) {
+		if applies && value == nil {
+			terms = append(terms, term)
+		} else if applies {
+			terms = append(terms, fmt.Sprintf(term, args.add(value)))
 		}
 	}
-	add(q.Source != "", `+source = ?`, q.Source)
+	add(q.Source != "", `+source = %s`, q.Source)
 	// The indexes of IDs and of the dead begin with the source.
-	add(len(q.IDs) > 0 || q.Dead, `source IN (`+distinct("source")+`)`)
-	add(len(q.IDs) > 0, `id IN (SELECT value FROM json_each(?))`, jsonArray(q.IDs))
-	add(q.Subject != "", `subject = ?`, q.Subject)
-	add(len(q.Types) > 0, `EXISTS (SELECT 1 FROM json_each(?) WHERE coalesce(events.type, '') GLOB value)`, globArray(q.Types))
-	add(q.Origin != "", `origin = ?`, q.Origin)
-	add(!q.Since.IsZero(), q.timeTerm()+` >= ?`, q.Since.UnixMicro())
-	add(!q.Until.IsZero(), q.timeTerm()+` < ?`, q.Until.UnixMicro())
-	add(q.Dead, `handoff = 'dead'`)
-	add(q.Latest, `test = 0`)
-	condition = strings.Join(terms, " AND ")
+	add(len(q.IDs) > 0 || q.Dead, `source IN (`+distinct("source")+`)`, nil)
+	add(len(q.IDs) > 0, `id = ANY(%s)`, q.IDs)
+	add(q.Subject != "", `subject = %s`, label(q.Subject))
+	add(len(q.Types) > 0, `coalesce(e.type, '') LIKE ANY(%s)`, globs(q.Types))
+	add(q.Origin != "", `origin = %s`, q.Origin)
+	add(!q.Since.IsZero(), q.timeTerm()+` >= %s`, q.Since.UnixMicro())
+	add(!q.Until.IsZero(), q.timeTerm()+` < %s`, q.Until.UnixMicro())
+	add(q.Dead, `handoff = 'dead'`, nil)
+	add(q.Latest, `NOT test`, nil)
+	condition := strings.Join(terms, " AND ")
 	if !q.Latest {
-		return condition, args
+		return condition
 	}
 	return `seq IN (SELECT (
-			SELECT seq FROM events WHERE subject = each.subject AND +source = each.source AND ` + condition + `
+			SELECT seq FROM events e WHERE subject = matched.subject AND +source = matched.source AND ` + condition + `
 			ORDER BY +sort_time DESC, seq DESC LIMIT 1
-		) FROM (SELECT DISTINCT source, subject FROM events WHERE ` + condition + `) AS each)`, slices.Concat(args, args)
+		) FROM (SELECT DISTINCT source, subject FROM events e WHERE ` + condition + `) AS matched)`
 }
 
 // distinct is the query for the values of an indexed column of events, with one step through the index for each.

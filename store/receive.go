@@ -53,7 +53,7 @@ func (s *Store) flushInbox() {
 		var group []*arrival
 		began := false
 		err := s.write(ctx, func(t *tx) error {
-			group, began = s.inbox.take(), true
+			group, began = append(group, s.inbox.take()...), true
 			return t.receive(group)
 		})
 		cancel()
@@ -94,8 +94,7 @@ func (s *Store) Probe(ctx context.Context) error {
 		return err
 	}
 	return s.write(ctx, func(t *tx) error {
-		_, err := t.exec(`INSERT INTO heartbeat (one, at) VALUES (1, $1) ON CONFLICT (one) DO UPDATE SET at = $1`, stamp(t.now))
-		return err
+		return t.exec(`INSERT INTO heartbeat (one, at) VALUES (1, $1) ON CONFLICT (one) DO UPDATE SET at = $1`, stamp(t.now))
 	})
 }
 

@@ -20,65 +20,66 @@ func receive(t *testing.T, s *Store, n int) bool {
 }
 
 func TestAnEventIsMissedOnlyWhileNoWebhookHasBroughtIt(t *testing.T) {
-	s := newStore(t)
-	assert.True(t, receive(t, s, 0))
-	commit(t, s, step(0, 2))
-	assert.False(t, receive(t, s, 1))
-	assert.False(t, receive(t, s, 1))
-	assert.True(t, receive(t, s, 3))
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		assert.True(t, receive(t, s, 0))
+		commit(t, s, step(0, 2))
+		assert.False(t, receive(t, s, 1))
+		assert.False(t, receive(t, s, 1))
+		assert.True(t, receive(t, s, 3))
 
-	assert.Equal(t, []string{"webhook 0 failed", "log 0 failed", "log 1 failed", "webhook 0"},
-		column[string](t, s, `SELECT concat_ws(' ', origin, missed, log_status) FROM events ORDER BY seq`))
-	assert.Equal(t, id(2), cursorID(t, s), "a webhook never moves the cursor")
-	requireTrueTallies(t, s)
+		assert.Equal(t, []string{"webhook 0 failed", "log 0 failed", "log 1 failed", "webhook 0"},
+			column[string](t, s, `SELECT concat_ws(' ', origin, CAST(missed AS integer), log_status) FROM events ORDER BY seq`))
+		assert.Equal(t, id(2), cursorID(t, s), "a webhook never moves the cursor")
+		requireTrueTallies(t, s)
+	})
 }
 
 func TestConcurrentWebhooksShareACommitAndEachEventIsNewOnce(t *testing.T) {
-	s := newStore(t)
-	other := outsider(t, s.path)
-	execute(t, other, "BEGIN IMMEDIATE")
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		release := holdWriteLock(t, s)
 
-	var group errgroup.Group
-	var stored atomic.Int32
-	for n := range 300 {
-		group.Go(func() error {
-			isNew, err := s.Receive(t.Context(), []string{"watcher", "monito"}[n%2], event(n/6))
-			if isNew {
-				stored.Add(1)
-			}
-			return err
-		})
-	}
-	require.Eventually(t, func() bool {
-		s.inbox.mu.Lock()
-		defer s.inbox.mu.Unlock()
-		return len(s.inbox.waiting) == 300
-	}, time.Minute, time.Millisecond)
-	execute(t, other, "ROLLBACK")
+		var group errgroup.Group
+		var stored atomic.Int32
+		for n := range 300 {
+			group.Go(func() error {
+				isNew, err := s.Receive(t.Context(), []string{"watcher", "monito"}[n%2], event(n/6))
+				if isNew {
+					stored.Add(1)
+				}
+				return err
+			})
+		}
+		require.Eventually(t, func() bool {
+			s.inbox.mu.Lock()
+			defer s.inbox.mu.Unlock()
+			return len(s.inbox.waiting) == 300
+		}, time.Minute, time.Millisecond)
+		release()
 
-	require.NoError(t, group.Wait())
-	assert.EqualValues(t, 100, stored.Load())
-	assert.Equal(t, []string{"100 1"}, column[string](t, s, `SELECT count(*) || ' ' || count(DISTINCT received_at) FROM events`))
-	requireTrueTallies(t, s)
+		require.NoError(t, group.Wait())
+		assert.EqualValues(t, 100, stored.Load())
+		assert.Equal(t, []string{"100 1"}, column[string](t, s, `SELECT count(*) || ' ' || count(DISTINCT received_at) FROM events`))
+		requireTrueTallies(t, s)
+	})
 }
 
 func TestAWebhookThatGivesUpLeavesTheQueue(t *testing.T) {
-	s := newStore(t)
-	other := outsider(t, s.path)
-	execute(t, other, "BEGIN IMMEDIATE")
-	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
-	defer cancel()
-	_, err := s.Receive(ctx, source, event(0))
-	require.ErrorIs(t, err, context.DeadlineExceeded)
-	require.Error(t, s.Probe(ctx))
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		release := holdWriteLock(t, s)
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+		defer cancel()
+		_, err := s.Receive(ctx, source, event(0))
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.Error(t, s.Probe(ctx))
 
-	execute(t, other, "ROLLBACK")
-	receive(t, s, 1)
-	assert.Equal(t, []string{id(1)}, column[string](t, s, `SELECT id FROM events`))
+		release()
+		receive(t, s, 1)
+		assert.Equal(t, []string{id(1)}, column[string](t, s, `SELECT id FROM events`))
+	})
 }
 
 func TestTheProbeFailsWhileEventsDoNotFit(t *testing.T) {
-	s := newStore(t)
+	s := newSQLite(t)
 	require.NoError(t, s.Probe(t.Context()))
 	setPragma(t, s, "max_page_count = 1")
 	large := event(0)

@@ -10,6 +10,7 @@ import (
 // filter, it also says by how much the owed events that it selects would grow.
 func (s *Store) Rehearse(ctx context.Context, source string, steps []Step, filter *Filter) (counts Counts, moreOwed int, _ error) {
 	err := s.write(ctx, func(t *tx) error {
+		counts, moreOwed = Counts{}, 0
 		for _, step := range steps {
 			before, err := t.countOwed(source, step.Page, filter)
 			if err != nil {
@@ -44,7 +45,7 @@ func (t *tx) countOwed(source string, page schema.Page, filter *Filter) (int, er
 	}
 	var count int
 	err := t.query(into(&count), `SELECT count(*) FROM events e
-		WHERE e.source = $1 AND e.id IN (SELECT value FROM json_each($5)) AND +e.handoff = 'owed' AND `+selected,
-		filter.args(source, jsonArray(ids))...)
+		WHERE e.source = $1 AND e.id = ANY($5) AND +e.handoff = 'owed' AND `+selected,
+		filter.args(source, ids)...)
 	return count, err
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"maps"
 	"slices"
 )
@@ -23,12 +22,13 @@ type Replayed struct {
 func (s *Store) Replay(ctx context.Context, q Query, dryRun bool) (_ []Replayed, unmatched []string, _ error) {
 	var seqs []int64
 	bySource, matched := map[string]Replayed{}, map[string]bool{}
-	condition, args := q.where()
-	err := s.query(ctx, func(rows *sql.Rows) error {
+	var args parameters
+	condition := q.where(&args)
+	err := s.query(ctx, func(row row) error {
 		var seq int64
 		var source, id string
 		var gone bool
-		if err := rows.Scan(&seq, &source, &id, &gone); err != nil {
+		if err := row.Scan(&seq, &source, &id, &gone); err != nil {
 			return err
 		}
 		counts := bySource[source]
@@ -43,7 +43,7 @@ func (s *Store) Replay(ctx context.Context, q Query, dryRun bool) (_ []Replayed,
 			matched[id] = true
 		}
 		return nil
-	}, `SELECT seq, source, id, payload IS NULL FROM events WHERE `+condition+` ORDER BY +seq`, args...)
+	}, `SELECT seq, source, id, payload IS NULL FROM events e WHERE `+condition+` ORDER BY +seq`, args...)
 
 	for chunk := range slices.Chunk(seqs, rowsPerReplay) {
 		if err == nil && !dryRun {
@@ -62,9 +62,9 @@ func (s *Store) Replay(ctx context.Context, q Query, dryRun bool) (_ []Replayed,
 
 // replay makes each event due as of its own time, so that they go oldest first.
 func (t *tx) replay(seqs []int64) error {
-	_, err := t.exec(`INSERT INTO retries (seq, source, due, failures, replayed)
-		SELECT seq, source, min(sort_time, $2), 0, 1 FROM events WHERE seq IN (SELECT value FROM json_each($1)) AND payload IS NOT NULL
-		ON CONFLICT (seq) DO UPDATE SET due = excluded.due, failures = 0, replayed = 1`, jsonArray(seqs), t.now.UnixMicro())
+	err := t.exec(`INSERT INTO retries (seq, source, due, failures, replayed)
+		SELECT seq, source, CASE WHEN sort_time < $2 THEN sort_time ELSE $2 END, 0, true FROM events WHERE seq = ANY($1) AND payload IS NOT NULL
+		ON CONFLICT (seq) DO UPDATE SET due = excluded.due, failures = 0, replayed = true`, seqs, t.now.UnixMicro())
 	if err != nil {
 		return err
 	}

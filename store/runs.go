@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"time"
 )
 
@@ -47,7 +46,7 @@ func (s *Store) StartRun(ctx context.Context, source string) (Run, error) {
 		if err != nil {
 			return err
 		}
-		_, err = t.exec(`DELETE FROM runs WHERE source = $1 AND number <= $2 AND number <> coalesce(
+		err = t.exec(`DELETE FROM runs WHERE source = $1 AND number <= $2 AND number <> coalesce(
 			(SELECT number FROM runs WHERE source = $1 AND outcome = $3 ORDER BY number DESC LIMIT 1), 0)`,
 			source, run.Number-maxRuns, string(CaughtUp))
 		return err
@@ -58,21 +57,20 @@ func (s *Store) StartRun(ctx context.Context, source string) (Run, error) {
 // FinishRun records how a run ended, even one so long that skipped runs pushed it out of the history.
 func (s *Store) FinishRun(ctx context.Context, run Run) error {
 	return s.write(ctx, func(t *tx) error {
-		_, err := t.exec(`INSERT INTO runs (source, number, started_at, finished_at, outcome, pages, fetched, stored, duplicates, quarantined, error)
+		return t.exec(`INSERT INTO runs (source, number, started_at, finished_at, outcome, pages, fetched, stored, duplicates, quarantined, error)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
 			ON CONFLICT (source, number) DO UPDATE SET finished_at = $4, outcome = $5,
 				pages = $6, fetched = $7, stored = $8, duplicates = $9, quarantined = $10, error = $11`,
 			run.Source, run.Number, stamp(run.StartedAt), stamp(t.now), string(run.Outcome),
 			run.Pages, run.Fetched, run.Stored, run.Duplicates, run.Quarantined, orNull(run.Error))
-		return err
 	})
 }
 
 // Runs returns up to limit of source's latest runs, the newest first.
 func (s *Store) Runs(ctx context.Context, source string, limit int) (runs []Run, err error) {
-	err = s.query(ctx, func(rows *sql.Rows) error {
+	err = s.query(ctx, func(row row) error {
 		r := Run{Source: source}
-		err := rows.Scan(&r.Number, timeColumn{&r.StartedAt}, timeColumn{&r.FinishedAt}, &r.Outcome,
+		err := row.Scan(&r.Number, timeColumn{&r.StartedAt}, timeColumn{&r.FinishedAt}, &r.Outcome,
 			&r.Pages, &r.Fetched, &r.Stored, &r.Duplicates, &r.Quarantined, &r.Error)
 		runs = append(runs, r)
 		return err

@@ -1,96 +1,158 @@
 package store
 
 import (
+	"cmp"
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/gofrs/flock"
 	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 )
 
-// Pragmas go in the DSN, where they reach every connection. The journal mode is
-// not among them: it changes the file, so it waits until the file is known to be ours.
-var (
-	commonPragmas = []string{
-		"synchronous(FULL)",
-		"fullfsync(ON)",      // on macOS a plain fsync stops at the drive's cache
-		"temp_store(MEMORY)", // a container may have no writable temporary folder
-	}
-	writerPragmas = []string{
-		"busy_timeout(1)", // whileBusy does the waiting, so that a context can end it
-		"cache_size(-6144)",
-		"wal_autocheckpoint(2048)", // pages, so 32 MiB
-		"journal_size_limit(67108864)",
-	}
-	readerPragmas = []string{"busy_timeout(10000)", "query_only(ON)"}
-)
+// largeCommit is how many new events are worth a checkpoint of their own.
+const largeCommit = 2000
 
-// preferFdatasync spares a commit the flush of the file's timestamps, and is no less durable.
-var preferFdatasync = sync.OnceFunc(func() { _, _ = sqlite.Fdatasync(true) })
+// sqliteFile is the engine for SQLite.
+type sqliteFile struct {
+	path     string
+	identity fs.FileInfo
+	readers  *sql.DB
+	writer   *writer
 
-func openSQLite(path string, pragmas []string) (*sql.DB, error) {
-	preferFdatasync()
-	dsn := url.URL{
-		Scheme:   "file",
-		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
-		RawQuery: url.Values{"mode": {"rw"}, "_pragma": slices.Concat(pragmas, commonPragmas)}.Encode(),
-	}
-	return sql.Open("sqlite", dsn.String())
+	checkpointing sync.Mutex
 }
 
-// creating keeps one Store from opening a file that another is still creating:
-// closing any descriptor of a file drops all the locks that this process has on it.
-var creating sync.Mutex
-
-// locate returns the database's real path, so that all its names share their
-// lock files. It creates a missing file itself, as SQLite would let others read it.
-func locate(path string, mustExist bool) (string, error) {
-	creating.Lock()
-	defer creating.Unlock()
-
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && mustExist:
-		return "", ErrNoDatabase
-	case errors.Is(err, fs.ErrNotExist):
-		file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
-		if err != nil {
-			return "", fmt.Errorf("can't create it: %w; its folder must exist and be writable", errors.Unwrap(err))
-		}
-		if err := file.Close(); err != nil {
-			return "", err
-		}
-	case err != nil:
-		return "", err
-	case !info.Mode().IsRegular():
-		return "", errors.New("it is not a file; name one, such as catchup.db")
+func (f *sqliteFile) close() (err error) {
+	f.awaitCheckpoint()
+	if f.readers != nil {
+		err = f.readers.Close()
 	}
-	if path, err = filepath.Abs(path); err != nil {
-		return "", err
+	if f.writer != nil {
+		err = errors.Join(err, f.writer.close())
 	}
-	return filepath.EvalSymlinks(path)
+	return err
+}
+
+func (f *sqliteFile) transact(ctx context.Context, change func(*tx) error) error {
+	var backfilled int
+	err := f.writer.transact(ctx, func(t *tx) error {
+		// SQLite would go on committing to a file that ends with this process.
+		if now, err := os.Stat(f.path); err != nil || !os.SameFile(f.identity, now) {
+			return errors.New("the file was deleted or replaced while it was open; restart catchup")
+		}
+		err := change(t)
+		if backfilled = f.writer.backfilled; backfilled > 0 {
+			f.awaitCheckpoint()
+		}
+		return err
+	})
+	if err == nil && backfilled >= largeCommit {
+		f.checkpointAside()
+	}
+	return err
+}
+
+func (f *sqliteFile) query(ctx context.Context, scan scanner, query string, args []any) error {
+	rows, err := f.readers.QueryContext(ctx, sqliteDialect.translate(query), sqliteArgs(args)...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	return eachRow(rows, scan)
+}
+
+// sqliteArgs puts each list into JSON, for json_each.
+func sqliteArgs(args []any) []any {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		switch list := arg.(type) {
+		case []int64:
+			args[i] = jsonArray(list)
+		case []string:
+			args[i] = jsonArray(list)
+		case globs:
+			args[i] = jsonArray(list.spelt(bracketAsText))
+		}
+	}
+	return args
+}
+
+var bracketAsText = strings.NewReplacer("[", "[[]")
+
+// numberArrivals has nothing to do, as every writer gets its seq under the one lock.
+func (*sqliteFile) numberArrivals(context.Context) error { return nil }
+
+// lock uses a file of its own: opening and closing one of SQLite's would drop SQLite's locks.
+func (f *sqliteFile) lock(ctx context.Context, job, source string, wait bool) (_ context.Context, unlock func(), err error) {
+	file := flock.New(f.path + "-" + job + "-" + url.QueryEscape(source) + ".lock")
+	var held bool
+	if wait {
+		held, err = file.TryLockContext(ctx, lockPoll)
+	} else {
+		held, err = file.TryLock()
+	}
+	if !held {
+		return nil, nil, cmp.Or(err, ErrLocked)
+	}
+	return ctx, func() { _ = file.Unlock() }, nil
+}
+
+// shareForwarding gives all the work to one process, while the others stand by.
+func (f *sqliteFile) shareForwarding(ctx context.Context, source string, work func(context.Context, Share) error) error {
+	ctx, unlock, err := f.lock(ctx, forwarding, source, true)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return work(ctx, Share{})
 }
 
 // checkpointAside copies the write-ahead log into the database while the writer
 // goes on, which leaves less for the writer's own checkpoints. A failure loses nothing.
-func (s *Store) checkpointAside() {
-	if s.checkpointing.TryLock() {
+func (f *sqliteFile) checkpointAside() {
+	if f.checkpointing.TryLock() {
 		go func() {
-			defer s.checkpointing.Unlock()
-			_, _ = s.readers.Exec("PRAGMA wal_checkpoint(PASSIVE)")
+			defer f.checkpointing.Unlock()
+			_, _ = f.readers.Exec("PRAGMA wal_checkpoint(PASSIVE)")
 		}()
 	}
 }
 
 // awaitCheckpoint keeps checkpointAside out of the way of the writer's own, which alone lets the log start over.
-func (s *Store) awaitCheckpoint() {
-	s.checkpointing.Lock()
-	defer s.checkpointing.Unlock()
+func (f *sqliteFile) awaitCheckpoint() {
+	f.checkpointing.Lock()
+	defer f.checkpointing.Unlock()
+}
+
+func (*sqliteFile) explain(err error) error {
+	switch resultCode(err) {
+	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR:
+		return fmt.Errorf("%w; check the disk's free space, quota and health, then run again: what was committed is safe", err)
+	case sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM:
+		return fmt.Errorf("%w; this user must be able to write both the file and its folder", err)
+	case sqlite3.SQLITE_CORRUPT:
+		return fmt.Errorf("%w; restore a backup, and the next sync fetches the rest", err)
+	case sqlite3.SQLITE_NOTADB:
+		return fmt.Errorf("%w; check the path", err)
+	}
+	return err
+}
+
+func sqliteIsBusy(err error) bool { return resultCode(err) == sqlite3.SQLITE_BUSY }
+
+// resultCode returns SQLite's primary result code, or 0 for any other error.
+func resultCode(err error) int {
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
+		return failure.Code() & 0xff
+	}
+	return 0
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"time"
 )
 
@@ -34,7 +33,7 @@ type Status struct {
 
 // Sources lists the sources that the database knows of.
 func (s *Store) Sources(ctx context.Context) (names []string, err error) {
-	err = s.query(ctx, appendTo(&names), `SELECT name FROM (`+distinct("source")+`)
+	err = s.query(ctx, appendTo(&names), `SELECT name FROM (`+distinct("source")+`) AS stored
 		UNION SELECT source FROM runs UNION SELECT source FROM cursors UNION SELECT source FROM forwarders ORDER BY 1`)
 	return names, err
 }
@@ -45,7 +44,7 @@ func (s *Store) Status(ctx context.Context, source string) (Status, error) {
 	run := &st.LastRun
 	err := s.query(ctx, into(&st.FromWebhook, &st.FromLog, &st.Missed, &st.Incomplete, &st.Dead, &st.Quarantined, &st.HasRuns, timeColumn{&st.LastSuccess}),
 		`SELECT coalesce(sum(from_webhook), 0), coalesce(sum(from_log), 0), coalesce(sum(missed), 0),
-			(SELECT count(*) FROM events WHERE source = $1 AND adopted = 0),
+			(SELECT count(*) FROM events WHERE source = $1 AND NOT adopted),
 			(SELECT count(*) FROM events WHERE source = $1 AND handoff = 'dead'),
 			(SELECT count(*) FROM quarantine WHERE source = $1 AND seen_at IS NULL),
 			EXISTS (SELECT 1 FROM runs WHERE source = $1),
@@ -57,9 +56,9 @@ func (s *Store) Status(ctx context.Context, source string) (Status, error) {
 			FROM runs WHERE source = $1 AND outcome IN ('caught_up', 'failed') ORDER BY finished_at DESC LIMIT 1`, source)
 	}
 	if err == nil {
-		err = s.query(ctx, func(rows *sql.Rows) error {
+		err = s.query(ctx, func(row row) error {
 			var gap Gap
-			err := rows.Scan(&gap.LostCursor, timeColumn{&gap.From}, timeColumn{&gap.To})
+			err := row.Scan(&gap.LostCursor, timeColumn{&gap.From}, timeColumn{&gap.To})
 			st.Gaps = append(st.Gaps, gap)
 			return err
 		}, `SELECT lost_cursor, starts_at, ends_at FROM gaps WHERE source = $1 AND seen_at IS NULL ORDER BY found_at`, source)
@@ -85,10 +84,10 @@ type Hour struct {
 
 // Hours returns the hours from since on that have events, in order.
 func (s *Store) Hours(ctx context.Context, source string, since time.Time) (hours []Hour, err error) {
-	err = s.query(ctx, func(rows *sql.Rows) error {
+	err = s.query(ctx, func(row row) error {
 		var h Hour
 		var number int64
-		err := rows.Scan(&number, &h.Live, &h.Missed)
+		err := row.Scan(&number, &h.Live, &h.Missed)
 		h.Start = time.UnixMicro(number * microsPerHour).UTC()
 		hours = append(hours, h)
 		return err
@@ -98,20 +97,17 @@ func (s *Store) Hours(ctx context.Context, source string, since time.Time) (hour
 }
 
 // A Dismissed counts what [Store.Dismiss] cleared.
-type Dismissed struct{ Gaps, Quarantined, Dead int64 }
+type Dismissed struct{ Gaps, Quarantined, Dead int }
 
 // Dismiss marks source's possible gaps and quarantined entries as seen, and with
 // dead its dead events too. Their records stay.
 func (s *Store) Dismiss(ctx context.Context, source string, dead bool) (d Dismissed, err error) {
-	err = s.write(ctx, func(t *tx) (err error) {
-		if d.Gaps, err = t.exec(`UPDATE gaps SET seen_at = $2 WHERE source = $1 AND seen_at IS NULL`, source, stamp(t.now)); err != nil {
-			return err
+	err = s.write(ctx, func(t *tx) error {
+		d = Dismissed{}
+		for table, count := range map[string]*int{"gaps": &d.Gaps, "quarantine": &d.Quarantined} {
+			_ = t.query(countInto(count), `UPDATE `+table+` SET seen_at = $2 WHERE source = $1 AND seen_at IS NULL RETURNING 1`, source, stamp(t.now))
 		}
-		d.Quarantined, err = t.exec(`UPDATE quarantine SET seen_at = $2 WHERE source = $1 AND seen_at IS NULL`, source, stamp(t.now))
-		if err == nil && dead {
-			d.Dead, err = t.exec(`UPDATE events SET handoff = 'void' WHERE source = $1 AND handoff = 'dead'`, source)
-		}
-		return err
+		return t.query(countInto(&d.Dead), `UPDATE events SET handoff = 'void' WHERE $2 AND source = $1 AND handoff = 'dead' RETURNING 1`, source, dead)
 	})
 	return d, err
 }

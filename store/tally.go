@@ -35,13 +35,13 @@ func (c tallies) add(entry *schema.Entry, via origin, now time.Time) {
 	}
 	c.byHour[hour] = count
 	if !entry.Test && entry.Payload != nil {
-		c.untried[untriedKind{hour, entry.Type, via == fromLog && entry.Status == "delivered"}]++
+		c.untried[untriedKind{hour, label(entry.Type), via == fromLog && entry.Status == "delivered"}]++
 	}
 }
 
 func (t *tx) saveTallies(source string, counts tallies) error {
 	for hour, count := range counts.byHour {
-		_, err := t.exec(`INSERT INTO tallies (source, hour, from_webhook, from_log, missed) VALUES ($1, $2, $3, $4, $4)
+		err := t.exec(`INSERT INTO tallies (source, hour, from_webhook, from_log, missed) VALUES ($1, $2, $3, $4, $4)
 			ON CONFLICT (source, hour) DO UPDATE SET from_webhook = tallies.from_webhook + $3, from_log = tallies.from_log + $4, missed = tallies.missed + $4`,
 			source, hour, count.fromWebhook, count.fromLog)
 		if err != nil {
@@ -49,7 +49,7 @@ func (t *tx) saveTallies(source string, counts tallies) error {
 		}
 	}
 	for kind, count := range counts.untried {
-		_, err := t.exec(`INSERT INTO untried (source, hour, type, skippable, events) VALUES ($1, $2, $3, $4, $5)
+		err := t.exec(`INSERT INTO untried (source, hour, type, skippable, events) VALUES ($1, $2, $3, $4, $5)
 			ON CONFLICT (source, hour, type, skippable) DO UPDATE SET events = untried.events + $5`,
 			source, kind.hour, kind.eventType, kind.skippable, count)
 		if err != nil {

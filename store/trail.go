@@ -1,10 +1,12 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
 	"math/bits"
 	"time"
+
+	"github.com/catchup/catchup/schema"
 )
 
 const (
@@ -17,9 +19,9 @@ const (
 // PositionsBefore returns up to limit remembered positions whose entries are no
 // newer than at, the latest first. The place where reading began counts as old enough.
 func (s *Store) PositionsBefore(ctx context.Context, source string, at time.Time, limit int) (positions []Position, err error) {
-	err = s.query(ctx, func(rows *sql.Rows) error {
+	err = s.query(ctx, func(row row) error {
 		var p Position
-		if err := rows.Scan(&p.ID, timeColumn{&p.Time}); err != nil {
+		if err := row.Scan(&p.ID, timeColumn{&p.Time}); err != nil {
 			return err
 		}
 		positions = append(positions, p)
@@ -37,9 +39,9 @@ type Waypoint struct {
 
 // Trail returns all of source's remembered positions, in the order of the log.
 func (s *Store) Trail(ctx context.Context, source string) (trail []Waypoint, err error) {
-	err = s.query(ctx, func(rows *sql.Rows) error {
+	err = s.query(ctx, func(row row) error {
 		var w Waypoint
-		err := rows.Scan(&w.ID, timeColumn{&w.Time}, &w.Entries)
+		err := row.Scan(&w.ID, timeColumn{&w.Time}, &w.Entries)
 		trail = append(trail, w)
 		return err
 	}, `SELECT event_id, entry_time, ordinal FROM trail WHERE source = $1 ORDER BY ordinal`, source)
@@ -53,12 +55,12 @@ func (s *Store) Forget(ctx context.Context, source string, ids []string) error {
 
 func (t *tx) updateTrail(source string, step Step) error {
 	for _, id := range step.Forget {
-		if _, err := t.exec(`DELETE FROM trail WHERE source = $1 AND event_id = $2`, source, id); err != nil {
+		if err := t.exec(`DELETE FROM trail WHERE source = $1 AND event_id = $2`, source, id); err != nil {
 			return err
 		}
 	}
 	if step.Restart != nil {
-		if _, err := t.exec(`DELETE FROM trail WHERE source = $1`, source); err != nil {
+		if err := t.exec(`DELETE FROM trail WHERE source = $1`, source); err != nil {
 			return err
 		}
 		if err := t.remember(source, *step.Restart, 0); err != nil {
@@ -67,7 +69,27 @@ func (t *tx) updateTrail(source string, step Step) error {
 	} else if step.To.ID == step.From {
 		return nil
 	}
-	return t.remember(source, step.To.Position, max(len(step.Page.Entries), 1))
+	position := step.To.Position
+	newest, err := t.newestTime(source, step.Page)
+	if newest.After(position.Time) {
+		position.Time = newest
+	}
+	return cmp.Or(err, t.remember(source, position, max(len(step.Page.Entries), 1)))
+}
+
+// newestTime returns the latest time of any entry up to the end of page. A log is not always in the order of
+// time, and a reader that starts at a position must know that nothing newer lies behind it.
+func (t *tx) newestTime(source string, page schema.Page) (newest time.Time, _ error) {
+	err := t.query(into(timeColumn{&newest}), `SELECT entry_time FROM trail WHERE source = $1 ORDER BY ordinal DESC LIMIT 1`, source)
+	for _, entry := range page.Entries {
+		if entry.CreatedAt.After(newest) {
+			newest = entry.CreatedAt
+		}
+	}
+	if newest.After(t.now) { // or one wild time would spoil every later position
+		newest = t.now
+	}
+	return newest, err
 }
 
 // remember adds a position that lies so many entries past the latest one.
@@ -75,10 +97,9 @@ func (t *tx) remember(source string, position Position, entries int) error {
 	if position.ID == "" {
 		return nil
 	}
-	_, err := t.exec(`INSERT INTO trail (source, ordinal, event_id, entry_time)
+	return t.exec(`INSERT INTO trail (source, ordinal, event_id, entry_time)
 		SELECT $1, coalesce(max(ordinal), 0) + $2, $3, $4 FROM trail WHERE source = $1 ON CONFLICT DO NOTHING`,
 		source, entries, position.ID, stamp(position.Time))
-	return err
 }
 
 // thinTrail cuts what was read into equal stretches and keeps one position in each, once there are too many.
@@ -90,7 +111,7 @@ func (t *tx) thinTrail(source string) error {
 	}
 	// A power of two, so that each thinning keeps every other position of the last.
 	stretch := 1 << bits.Len(uint(span/(maxTrail/2)))
-	_, err = t.exec(`DELETE FROM trail WHERE source = $1
+	err = t.exec(`DELETE FROM trail WHERE source = $1
 		AND ordinal NOT IN (SELECT min(ordinal) FROM trail WHERE source = $1 GROUP BY ordinal / $2)
 		AND ordinal NOT IN (SELECT ordinal FROM trail WHERE source = $1 ORDER BY ordinal DESC LIMIT $3)`,
 		source, stretch, recentTrail)

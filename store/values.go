@@ -41,6 +41,8 @@ func (c timeColumn) Scan(value any) (err error) {
 	switch value := value.(type) {
 	case nil:
 		*c.into = time.Time{}
+	case time.Time:
+		*c.into = value.UTC()
 	case string:
 		*c.into, err = time.Parse(time.RFC3339, value)
 	default:
@@ -49,17 +51,41 @@ func (c timeColumn) Scan(value any) (err error) {
 	return err
 }
 
-// jsonArray is how a list goes into one parameter, for json_each.
+// foreignTime scans a time that someone else wrote. One that can't be read is zero.
+type foreignTime timeColumn
+
+func (c foreignTime) Scan(value any) error {
+	if timeColumn(c).Scan(value) != nil || c.into.Year() < 1 || c.into.Year() > 9999 {
+		*c.into = time.Time{}
+	}
+	return nil
+}
+
+// maxLabel is how many bytes of a type or subject its column holds. PostgreSQL can't index long text.
+const maxLabel = 512
+
+func label(text string) string {
+	if len(text) <= maxLabel {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxLabel], "")
+}
+
 func jsonArray[T string | int64](values []T) string {
 	text, _ := json.Marshal(append([]T{}, values...)) // can't fail for these types
 	return string(text)
 }
 
-// globArray is jsonArray for patterns in which only * and ? are special.
-func globArray(patterns []string) string {
-	escaped := make([]string, len(patterns))
-	for i, pattern := range patterns {
-		escaped[i] = strings.ReplaceAll(pattern, "[", "[[]")
+// globs are patterns in which only * and ? are special. None matches everything.
+type globs []string
+
+// spelt returns them in an engine's notation.
+func (g globs) spelt(notation *strings.Replacer) (patterns []string) {
+	if len(g) == 0 {
+		g = globs{"*"}
 	}
-	return jsonArray(escaped)
+	for _, glob := range g {
+		patterns = append(patterns, notation.Replace(glob))
+	}
+	return patterns
 }

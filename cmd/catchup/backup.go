@@ -34,6 +34,8 @@ func (a *app) runBackup(ctx context.Context) error {
 		size, err := db.Backup(ctx, path)
 		if errors.Is(err, os.ErrExist) {
 			return usagef("%s exists, and a backup overwrites nothing; name a new file", path)
+		} else if errors.Is(err, errors.ErrUnsupported) {
+			return usagef("backup is for SQLite; back PostgreSQL up with pg_dump, as in pg_dump --format=custom --schema=SCHEMA --file=FILE DATABASE")
 		} else if err != nil {
 			return err
 		}

@@ -27,7 +27,7 @@ catchup dismiss --source watcher`,
 				if err != nil {
 					return err
 				}
-				return a.console.Print(dismissReport{source, int(d.Gaps), int(d.Quarantined), int(d.Dead)})
+				return a.console.Print(dismissReport{source, d.Gaps, d.Quarantined, d.Dead})
 			})
 		}),
 	}

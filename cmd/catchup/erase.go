@@ -3,12 +3,16 @@ package main
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/urfave/cli/v3"
 
 	"github.com/catchup/catchup/cmd/internal/report"
 	"github.com/catchup/catchup/store"
 )
+
+// forwardersNotice is ample time for a running forwarder to drop the events that it had read ahead.
+const forwardersNotice = time.Second
 
 type eraseOptions struct {
 	subject string
@@ -42,11 +46,13 @@ func (a *app) runErase(ctx context.Context, options eraseOptions) error {
 			return err
 		}
 		e, err := db.Erase(ctx, a.config.Only, options.subject, options.dryRun)
-		if err != nil {
+		if e == (store.Erased{}) {
 			return err
 		}
-		err = a.console.Print(eraseReport{e.Events, e.Cancelled, e.Quarantined, e.Excerpts, options.dryRun, e.Untouched})
-		return several(err, a.unreadRows(ctx, db, sources))
+		if e.Cancelled > 0 && !options.dryRun {
+			_ = pause(ctx, forwardersNotice)
+		}
+		return several(err, a.console.Print(eraseReport{e.Events, e.Cancelled, e.Quarantined, e.Excerpts, options.dryRun, e.Untouched}), a.unreadRows(ctx, db, sources))
 	})
 }
 

@@ -46,6 +46,9 @@ func (a *app) runEvents(ctx context.Context, options eventsOptions) error {
 			}
 			return nil // a signal is how following ends
 		}
+		if err := a.checkSource(ctx, db); err != nil {
+			return err
+		}
 		a.adoptForLooking(ctx, db)
 		listing, found := a.console.Listing(), false
 		err := db.Events(ctx, query, func(r store.Record) error { found = true; return listing.Print(newEventReport(r)) })
@@ -66,7 +69,7 @@ func (a *app) follow(ctx context.Context, db *store.Store, query store.Query) er
 		var now store.Marks
 		if now, err = db.Marks(ctx); err == nil {
 			a.adoptForLooking(ctx, db)
-			err = db.Arrivals(ctx, query, seen.LastArrival, now.LastArrival, func(r store.Record) error { return listing.Print(newEventReport(r)) })
+			err = db.Arrivals(ctx, query, seen, now, func(r store.Record) error { return listing.Print(newEventReport(r)) })
 			seen = now
 		}
 	}

@@ -72,3 +72,32 @@ func TestTwoServesSendEachEventOnceWhicheverProcessStoredIt(t *testing.T) {
 	s.eventually("the replay", func() bool { return len(application.Accepted()) > 300 })
 	assert.Equal(t, []int{301, 300}, []int{len(application.Accepted()), distinct(application.Accepted())})
 }
+
+func TestAPruneSparesWhatAFirstRunStoredBeforeItWasKilled(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	application := s.forwardToApplication()
+	s.fake.Append(watchertest.History(epoch, 0, 250)...)
+	s.fake.Inject(func(nth int) watchertest.Fault { return map[int]watchertest.Fault{2: watchertest.Stall}[nth] })
+	p := s.start("catchup", "sync")
+	s.eventually("the first page", func() bool { return len(s.fake.Requests()) == 2 && len(s.column(`SELECT id FROM events`)) == 200 })
+	require.NoError(t, p.Process.Kill())
+	s.requireExit(p, -1)
+
+	assert.Contains(t, s.run(0, "prune", "--older-than", "1s"), "sparing 200")
+	s.run(0, "sync")
+	assert.Len(t, application.Accepted(), 250)
+}
+
+func TestASyncThatIsSkippedStillForwards(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.fake.Append(watchertest.History(epoch, 0, 5)...)
+	s.run(0, "sync")
+	s.fake.Inject(func(int) watchertest.Fault { return watchertest.Stall })
+	s.start("catchup", "sync")
+	s.eventually("the other run", func() bool { return len(s.fake.Requests()) == 1 })
+
+	s.forwardToApplication()
+	assert.Contains(t, s.run(0, "sync"), "skipped, because another run holds this source; forwarded 5 events")
+}

@@ -40,6 +40,7 @@ func (a *app) rootCommand() *cli.Command {
 			a.pruneCommand(),
 			a.eraseCommand(),
 			a.backupCommand(),
+			a.copyCommand(),
 			a.webhookCommand(),
 			a.demoCommand(),
 			a.versionCommand(),

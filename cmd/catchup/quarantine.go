@@ -20,6 +20,9 @@ func (a *app) quarantineCommand() *cli.Command {
 catchup quarantine --json   with each entry as the provider served it`,
 		Action: a.action(func(ctx context.Context) error {
 			return a.withStore(ctx, true, func(db *store.Store) error {
+				if err := a.checkSource(ctx, db); err != nil {
+					return err
+				}
 				return db.Quarantined(ctx, a.config.Only, "", func(q store.Quarantined) error {
 					return a.console.Print(quarantineReport{q.Source, orNull(q.ID), q.Reason, q.FoundAt, q.Dismissed, q.Entry})
 				})

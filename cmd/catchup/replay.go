@@ -43,7 +43,7 @@ func (a *app) runReplay(ctx context.Context, options replayOptions) error {
 	query.Source = a.config.Only
 
 	return a.withStore(ctx, true, func(db *store.Store) error {
-		if err := a.adoptAll(ctx, db); err != nil {
+		if err := several(a.checkSource(ctx, db), a.adoptAll(ctx, db)); err != nil {
 			return err
 		}
 		results, unmatched, err := db.Replay(ctx, query, options.dryRun)
@@ -63,7 +63,7 @@ func (a *app) runReplay(ctx context.Context, options replayOptions) error {
 			}
 		}
 		if len(unmatched) > 0 {
-			return usagef("no stored event matches these IDs: %s", strings.Join(unmatched, ", "))
+			return usagef("these IDs are not stored, or the filters leave them out: %s", strings.Join(unmatched, ", "))
 		}
 		return nil
 	})
@@ -91,7 +91,7 @@ func (r replayReport) Lines() []string {
 		line += ", skipping " + report.Count(r.Skipped, "event") + " with a pruned or erased payload"
 	}
 	if !r.hasForwarder && r.Replayed > 0 {
-		line += "; nothing is sent until sync or serve runs with --forward-to"
+		line += "; nothing is sent until this source is forwarded, with --forward-to"
 	}
 	return []string{line}
 }

@@ -87,7 +87,7 @@ func (s *service) run(ctx context.Context, db *store.Store) error {
 	ready := server.Readiness(db.Probe, log)
 
 	group, ctx := errgroup.WithContext(ctx)
-	log.Info("listening", "address", s.public.Addr().String(), "tls", s.certificate != nil, "db", s.config.DB)
+	log.Info("listening", "address", s.public.Addr().String(), "tls", s.certificate != nil, "db", db.String())
 	group.Go(func() error {
 		return server.Serve(ctx, s.public, server.Public(mounts, ready, log), s.certificate, log)
 	})
@@ -102,7 +102,6 @@ func (s *service) run(ctx context.Context, db *store.Store) error {
 	}
 	for _, d := range s.dispatchers {
 		d.Store = db
-		log.Info("forwarding", "source", d.Source, "to", d.Target)
 		group.Go(func() error { return d.Run(ctx) })
 	}
 	group.Go(func() error { s.keepAdopting(ctx, db); return nil })

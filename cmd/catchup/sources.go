@@ -106,6 +106,12 @@ func (a *app) storedSources(ctx context.Context, db *store.Store) ([]string, err
 	return []string{a.config.Only}, nil
 }
 
+// checkSource keeps a misspelt --source from passing for one with no events.
+func (a *app) checkSource(ctx context.Context, db *store.Store) error {
+	_, err := a.storedSources(ctx, db)
+	return err
+}
+
 // forStoredSources opens the database, and runs do for each of storedSources.
 func (a *app) forStoredSources(ctx context.Context, do func(db *store.Store, source string) error) error {
 	return a.withStore(ctx, true, func(db *store.Store) error {

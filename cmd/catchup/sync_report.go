@@ -26,7 +26,7 @@ type syncReport struct {
 
 func newSyncReport(source string, r reconcile.Result, forwarded *forwardReport) syncReport {
 	line := source + ": " + r.String()
-	if forwarded != nil && !r.Skipped {
+	if forwarded != nil && (!r.Skipped || !forwarded.Skipped) {
 		line += "; " + forwarded.summary(r.DryRun)
 	}
 	return syncReport{

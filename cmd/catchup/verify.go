@@ -67,7 +67,11 @@ func (w *worker) verify(ctx context.Context, db *store.Store, options reconcile.
 	if left := audit.Missing - audit.Repaired - audit.NewlyQuarantined; left > 0 {
 		missing = attentionError{fmt.Errorf("%s: %s missing; to store what the log has, run catchup verify --repair", name, report.Count(left, "event"))}
 	}
-	return several(w.explain(err), missing, w.quarantined(audit.NewlyQuarantined), w.console.Print(newVerifyReport(name, audit, err == nil)))
+	var gap error
+	if audit.PossibleGap {
+		gap = attentionError{fmt.Errorf("%s: the log begins after the cursor, so entries may have aged out unread; run catchup sync, which records the span", name)}
+	}
+	return several(w.explain(err), missing, gap, w.quarantined(audit.NewlyQuarantined), w.console.Print(newVerifyReport(name, audit, err == nil)))
 }
 
 type verifyReport struct {
@@ -82,6 +86,7 @@ type verifyReport struct {
 	DifferentIDs []string   `json:"different_ids"`
 	From         *time.Time `json:"from"`
 	To           *time.Time `json:"to"`
+	PossibleGap  bool       `json:"possible_gap"`
 	Complete     bool       `json:"complete"`
 }
 
@@ -89,7 +94,7 @@ func newVerifyReport(source string, a reconcile.Audit, complete bool) verifyRepo
 	return verifyReport{
 		Source: source, Checked: a.Checked, Missing: a.Missing, Repaired: a.Repaired, Newer: a.Newer, Different: a.Different,
 		Quarantined: a.Quarantined + a.NewlyQuarantined, MissingIDs: append([]string{}, a.MissingIDs...), DifferentIDs: append([]string{}, a.DifferentIDs...),
-		From: orNull(a.From), To: orNull(a.To), Complete: complete,
+		From: orNull(a.From), To: orNull(a.To), PossibleGap: a.PossibleGap, Complete: complete,
 	}
 }
 
@@ -100,12 +105,14 @@ func (r verifyReport) Lines() []string {
 	}
 	if !r.Complete {
 		parts = append(parts, "but stopped before the end")
+	} else if r.PossibleGap {
+		parts = append(parts, "found a possible gap")
 	} else if r.Missing == 0 {
 		parts = append(parts, "nothing missing")
 	}
 	parts = appendCount(parts, r.Missing, "missing")
 	parts = appendCount(parts, r.Repaired, "repaired")
-	parts = appendCount(parts, r.Newer, "newer than the cursor")
+	parts = appendCount(parts, r.Newer, "newer than the cursor and left to the next sync")
 	parts = appendCount(parts, r.Different, "different from our copy")
 	parts = appendCount(parts, r.Quarantined, "in quarantine")
 	lines := []string{r.Source + ": " + strings.Join(parts, ", ")}

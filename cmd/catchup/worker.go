@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -77,13 +78,17 @@ func (w *worker) syncAndForward(ctx context.Context, db *store.Store, options re
 		defer cancel()
 		options.Forwarding = &w.dispatcher.Filter
 	}
+	var announceErr error
+	if w.dispatcher != nil && !options.DryRun {
+		announceErr = w.explain(w.dispatcher.Announce(ctx)) // or a prune could drop what a run that was cut short has stored
+	}
 	result, syncErr := w.sync(paging, db, options)
 
 	var forwarded *forwardReport
 	var forwardErr error
 	switch {
 	case w.dispatcher == nil:
-	case result.Skipped || ctx.Err() != nil:
+	case ctx.Err() != nil:
 		forwarded = &forwardReport{Skipped: true}
 	case options.DryRun:
 		backlog, err := db.Backlog(ctx, w.source.Name, w.dispatcher.Filter)
@@ -93,7 +98,7 @@ func (w *worker) syncAndForward(ctx context.Context, db *store.Store, options re
 		drained, err := w.dispatcher.Drain(ctx)
 		forwarded, forwardErr = newForwardReport(drained), several(w.explain(err), unaccepted(w.source.Name, drained))
 	}
-	return several(syncErr, forwardErr, w.console.Print(newSyncReport(w.source.Name, result, forwarded)))
+	return several(cmp.Or(syncErr, announceErr), forwardErr, w.console.Print(newSyncReport(w.source.Name, result, forwarded)))
 }
 
 func (w *worker) sync(ctx context.Context, db *store.Store, options reconcile.SyncOptions) (reconcile.Result, error) {

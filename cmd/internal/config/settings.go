@@ -70,7 +70,7 @@ type setting struct {
 func (c *Config) settings() []setting {
 	return []setting{
 		{"config", "", "read settings and named sources from this TOML `FILE`", bind(&c.file, text)},
-		{"db", "catchup.db", "the SQLite database `FILE`", bind(&c.DB, databasePath)},
+		{"db", "catchup.db", "the `DATABASE`: a SQLite file, or a postgres:// URL", bind(&c.DB, Database)},
 		{"source", "", "work on this `SOURCE` alone", bind(&c.Only, lowerCase)},
 		{"json", "", "print results as JSON, one object a line", bind(&c.JSON, onOrOff)},
 		{"log-format", "text", "write logs in this `FORMAT`: text or json", bind(&c.LogFormat, OneOf("text", "json"))},

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/catchup/catchup/store"
 )
 
 func text(value string) (string, error) { return value, nil }
@@ -28,12 +30,8 @@ func List(value string) (items []string, _ error) {
 	return items, nil
 }
 
-func databasePath(value string) (string, error) {
-	if value == "" || value == ":memory:" || strings.Contains(value, "://") {
-		return "", errors.New("it must be the path of a file")
-	}
-	return value, nil
-}
+// Database reads the path of a SQLite file, or a PostgreSQL URL.
+func Database(value string) (string, error) { return value, store.CheckLocation(value) }
 
 func onOrOff(value string) (bool, error) {
 	on, err := strconv.ParseBool(value)

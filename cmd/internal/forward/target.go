@@ -49,6 +49,7 @@ func (t *Target) Handle(ctx context.Context, delivery reconcile.Delivery) error 
 	if err != nil {
 		return err
 	}
+	request.GetBody = nil // or the transport, seeing Idempotency-Key, resends on every idle connection
 	delivery.ID = headerSafe(delivery.ID)
 	request.URL, request.Header = t.url, http.Header{
 		"Content-Type":     {"application/json"},

@@ -127,7 +127,7 @@ func (h Health) backlog() string {
 	if h.Owed() == 0 {
 		return "none"
 	}
-	return fmt.Sprintf("%s, the oldest from %s: %s not yet tried, %s waiting for a retry",
+	return fmt.Sprintf("%s, the oldest from %s: %s not yet tried, %s waiting for a retry; serve sends them, or sync with --forward-to",
 		Count(h.Owed(), "event"), Ago(h.Backlog.Oldest), Number(h.Backlog.Untried), Number(h.Backlog.Retries))
 }
 

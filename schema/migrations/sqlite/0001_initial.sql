@@ -28,7 +28,9 @@ CREATE TABLE events (
     -- owed (never tried), wait (in retries), done, dead or void (never to be sent):
     -- one length, so that a change doesn't move the row.
     handoff     TEXT NOT NULL DEFAULT 'owed',
-    UNIQUE (source, id)
+    UNIQUE (source, id),
+    -- A row that came without its payload would keep the real event out.
+    CONSTRAINT has_payload CHECK (adopted OR payload IS NOT NULL)
 ) STRICT;
 
 CREATE INDEX events_by_subject ON events (subject) WHERE subject IS NOT NULL;
@@ -36,7 +38,7 @@ CREATE INDEX events_by_type ON events (type);
 CREATE INDEX events_by_time ON events (sort_time);
 CREATE INDEX events_owed ON events (source, sort_time) WHERE handoff = 'owed';
 CREATE INDEX events_dead ON events (source) WHERE handoff = 'dead';
-CREATE INDEX events_to_adopt ON events (source) WHERE adopted = 0;
+CREATE INDEX events_to_adopt ON events (source) WHERE NOT adopted;
 
 -- Events by the hour of their time, because counting a large table is slow.
 CREATE TABLE tallies (
@@ -119,7 +121,7 @@ END;
 
 -- catchup deletes no event, but a person may.
 CREATE TRIGGER event_deleted BEFORE DELETE ON events BEGIN
-    UPDATE events SET adopted = 0, missed = 0 WHERE seq = old.seq;
+    UPDATE events SET adopted = 0, missed = 0, payload = '' WHERE seq = old.seq;
     DELETE FROM retries WHERE seq = old.seq;
     DELETE FROM attempts WHERE seq = old.seq;
 END;
@@ -135,7 +137,8 @@ CREATE TABLE cursors (
     source      TEXT PRIMARY KEY,
     event_id    TEXT NOT NULL,
     entry_time  TEXT,
-    fingerprint TEXT NOT NULL DEFAULT ''  -- a digest of the base URL and the key
+    fingerprint TEXT NOT NULL DEFAULT '',  -- a digest of the base URL and the key
+    scope       TEXT NOT NULL DEFAULT ''   -- which entries were asked for, if not all
 ) STRICT, WITHOUT ROWID;
 
 -- Where the cursor has been. A row with ordinal 0 is where reading began, if not at the start.
@@ -143,7 +146,7 @@ CREATE TABLE trail (
     source     TEXT NOT NULL,
     ordinal    INTEGER NOT NULL,  -- how many entries had been read by then
     event_id   TEXT NOT NULL,
-    entry_time TEXT,
+    entry_time TEXT,              -- the latest of any entry up to here
     PRIMARY KEY (source, ordinal),
     UNIQUE (source, event_id)
 ) STRICT, WITHOUT ROWID;

@@ -10,7 +10,13 @@ import (
 
 // Backup writes a consistent copy of the database to a new file that only its owner can
 // read, and returns its size. Writers carry on meanwhile. If path exists, the error wraps [os.ErrExist].
+//
+// For PostgreSQL, which has pg_dump, the error wraps [errors.ErrUnsupported].
 func (s *Store) Backup(ctx context.Context, path string) (size int64, err error) {
+	file, ok := s.engine.(*sqliteFile)
+	if !ok {
+		return 0, s.fault(errors.ErrUnsupported)
+	}
 	if path, err = filepath.Abs(path); err != nil {
 		return 0, err
 	}
@@ -21,7 +27,7 @@ func (s *Store) Backup(ctx context.Context, path string) (size int64, err error)
 	} else if err != nil {
 		return 0, fmt.Errorf("%w: %w", ErrStorage, err)
 	}
-	if err = errors.Join(reserved.Close(), s.copyOver(ctx, path)); err != nil {
+	if err = errors.Join(reserved.Close(), file.copyOver(ctx, path)); err != nil {
 		_ = os.Remove(path)
 		return 0, s.fault(fmt.Errorf("copying it to %s: %w", path, err))
 	}
@@ -32,13 +38,13 @@ func (s *Store) Backup(ctx context.Context, path string) (size int64, err error)
 	return info.Size(), nil
 }
 
-func (s *Store) copyOver(ctx context.Context, path string) error {
+func (f *sqliteFile) copyOver(ctx context.Context, path string) error {
 	partial, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".partial-*")
 	if err != nil {
 		return err
 	}
 	defer os.Remove(partial.Name())
-	db, err := openSQLite(s.path, []string{"busy_timeout(10000)"}) // the readers may write nothing, not even another file
+	db, err := openSQLite(f.path, []string{"busy_timeout(10000)"}) // the readers may write nothing, not even another file
 	if err == nil {
 		defer db.Close()
 		_, err = db.ExecContext(ctx, `VACUUM INTO $1`, partial.Name())

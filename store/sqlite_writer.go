@@ -5,16 +5,14 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
-	sqlite3 "modernc.org/sqlite/lib"
 )
 
-// maxBusyWait is how long a write waits for other processes.
-const maxBusyWait = 30 * time.Second
+// timeSlice is how long a transaction that could stop may keep a webhook waiting.
+const timeSlice = 2 * time.Millisecond
 
 // writer is the process's one connection that writes.
 type writer struct {
@@ -30,6 +28,8 @@ type writer struct {
 	// others wrote during every checkpoint, the write-ahead log would only ever grow.
 	floor    *flock.Flock
 	prepared map[string]*sql.Stmt
+	// backfilled counts the events that the current transaction has added from a log.
+	backfilled int
 }
 
 func openWriter(ctx context.Context, path string) (*writer, error) {
@@ -64,9 +64,6 @@ func (w *writer) close() error {
 	return w.pool.Close()
 }
 
-// errRollBack ends a transaction with no change and no error.
-var errRollBack = errors.New("roll back")
-
 // transact runs change in a transaction. The context bounds the wait for the
 // write lock and nothing after: SQLite rolls back an interrupted statement's
 // transaction unannounced, and the statements that follow would commit one by one.
@@ -76,7 +73,6 @@ func (w *writer) transact(ctx context.Context, change func(*tx) error) error {
 	}
 	defer func() { <-w.turn }()
 
-	t := &tx{writer: w}
 	committed := false
 	defer func() {
 		if !committed {
@@ -87,13 +83,14 @@ func (w *writer) transact(ctx context.Context, change func(*tx) error) error {
 	if err := w.begin(ctx); err != nil {
 		return err
 	}
-	t.now = time.Now()
+	w.backfilled = 0
+	t := &tx{session: w, now: time.Now()}
 	if err := change(t); errors.Is(err, errRollBack) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	_, err := t.exec("COMMIT")
+	err := t.exec("COMMIT")
 	committed = err == nil
 	return err
 }
@@ -125,6 +122,8 @@ func (w *writer) awaitTurn(ctx context.Context) error {
 	}
 }
 
+func (w *writer) shouldYield(age time.Duration) bool { return age > timeSlice && w.isWanted() }
+
 // isWanted reports whether another goroutine or process is waiting to write.
 func (w *writer) isWanted() bool {
 	if w.queued.Load() > 0 {
@@ -143,12 +142,29 @@ func (w *writer) begin(ctx context.Context) (err error) {
 				return cmp.Or(err, errBusy)
 			}
 		}
-		statement, err := w.prepare("BEGIN IMMEDIATE")
-		if err == nil {
-			_, err = statement.Exec()
-		}
-		return err
+		return w.exec("BEGIN IMMEDIATE", nil)
 	})
+}
+
+func (w *writer) exec(query string, args []any) error {
+	statement, err := w.prepare(sqliteDialect.translate(query))
+	if err == nil {
+		_, err = statement.Exec(sqliteArgs(args)...)
+	}
+	return err
+}
+
+func (w *writer) query(scan scanner, query string, args []any) error {
+	statement, err := w.prepare(sqliteDialect.translate(query))
+	if err != nil {
+		return err
+	}
+	rows, err := statement.Query(sqliteArgs(args)...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	return eachRow(rows, scan)
 }
 
 func (w *writer) prepare(query string) (*sql.Stmt, error) {
@@ -160,23 +176,4 @@ func (w *writer) prepare(query string) (*sql.Stmt, error) {
 		w.prepared[query] = statement
 	}
 	return statement, err
-}
-
-// whileBusy repeats try for as long as another process is in its way.
-func whileBusy(ctx context.Context, try func() error) error {
-	for start := time.Now(); ; {
-		err := try()
-		if !errors.Is(err, errBusy) && resultCode(err) != sqlite3.SQLITE_BUSY {
-			return err
-		}
-		waited := time.Since(start)
-		if waited > maxBusyWait {
-			return fmt.Errorf("%w, for over %v now", errBusy, maxBusyWait)
-		}
-		select {
-		case <-time.After(min(500*time.Microsecond+waited/20, 50*time.Millisecond)):
-		case <-ctx.Done():
-			return fmt.Errorf("%w: %w", errBusy, ctx.Err())
-		}
-	}
 }

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/catchup/catchup/cmd/internal/config"
+	"github.com/catchup/catchup/cmd/internal/report"
+	"github.com/catchup/catchup/store"
+)
+
+func (a *app) copyCommand() *cli.Command {
+	var to string
+	return &cli.Command{
+		Name:  "copy",
+		Usage: "move a SQLite database to PostgreSQL",
+		Description: `Copies events, remembered IDs, cursors and the hand-off's state in one transaction, and checks
+the counts. Stop every process that uses the file first. The target must be empty, and the file stays as it is.
+
+PGPASSWORD=... catchup copy --db catchup.db --to 'postgres://catchup@db.example.com/app?search_path=catchup'`,
+		Flags:  []cli.Flag{valueFlag("to", "the postgres:// `URL` of the new database", &to, config.Database)},
+		Action: a.action(func(ctx context.Context) error { return a.runCopy(ctx, to) }),
+	}
+}
+
+func (a *app) runCopy(ctx context.Context, to string) error {
+	if !strings.Contains(to, "://") || strings.Contains(a.config.DB, "://") {
+		return usagef("a copy goes from the SQLite file at --db to the postgres:// URL at --to")
+	}
+	return a.withStore(ctx, true, func(from *store.Store) error {
+		return a.withStoreAt(ctx, to, false, func(target *store.Store) error {
+			tables, err := from.CopyTo(ctx, target)
+			if errors.Is(err, errors.ErrUnsupported) {
+				return usageError{err}
+			} else if err != nil {
+				return err
+			}
+			r := copyReport{To: target.String()}
+			for _, copied := range tables {
+				if r.Rows += copied.Rows; copied.Table == "events" {
+					r.Events = copied.Rows
+				}
+			}
+			return a.console.Print(r)
+		})
+	})
+}
+
+type copyReport struct {
+	To     string `json:"to"`
+	Events int    `json:"events"`
+	Rows   int    `json:"rows"`
+}
+
+func (r copyReport) Lines() []string {
+	return []string{fmt.Sprintf("copied %s, and %s in all, to %s; every table's count matches, so point --db there",
+		report.Count(r.Events, "event"), report.Count(r.Rows, "row"), r.To)}
+}

@@ -1,0 +1,93 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestASourceHasOneRunAtATime(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		other := openAt(t, locationOf(s))
+		_, unlock, err := s.LockRun(t.Context(), source, false)
+		require.NoError(t, err)
+		_, _, err = other.LockRun(t.Context(), source, false)
+		require.ErrorIs(t, err, ErrLocked)
+		_, unlockAnother, err := other.LockRun(t.Context(), "another", false)
+		require.NoError(t, err)
+		unlockAnother()
+
+		go unlock()
+		_, unlock, err = other.LockRun(t.Context(), source, true)
+		require.NoError(t, err)
+		unlock()
+	})
+}
+
+func TestLosingItsConnectionEndsALocksContext(t *testing.T) {
+	s := newPostgres(t)
+	held, unlock, err := s.LockRun(t.Context(), source, false)
+	require.NoError(t, err)
+	defer unlock()
+	execute(t, outsiderOf(t, s), `SELECT pg_terminate_backend(pid) FROM pg_locks WHERE locktype = 'advisory' AND (classid::bigint << 32 | objid::bigint) = $1`,
+		s.engine.(*postgres).lockKey(syncing, source))
+	<-held.Done()
+	assert.ErrorIs(t, context.Cause(held), ErrLockLost)
+}
+
+func TestProcessesDivideTheSubjectsAndNeverHoldOneTogether(t *testing.T) {
+	s := newPostgres(t)
+	page := step(0, 299)
+	for i := range page.Page.Entries {
+		page.Page.Entries[i].Subject = fmt.Sprint("usr_", i%100)
+	}
+	commit(t, s, page)
+
+	var mu sync.Mutex
+	owners := map[string]int{}
+	join := func(process int) (leave func()) {
+		ctx, cancel := context.WithCancel(t.Context())
+		var running sync.WaitGroup
+		running.Go(func() {
+			_ = s.ShareForwarding(ctx, source, func(ctx context.Context, share Share) error {
+				err := s.Untried(ctx, source, Filter{}, share, Place{}, func(o *Owed) bool {
+					mu.Lock()
+					defer mu.Unlock()
+					assert.Contains(t, []int{0, process}, owners[o.Subject], "two processes have %s", o.Subject)
+					owners[o.Subject] = process
+					return true
+				})
+				<-ctx.Done()
+				mu.Lock()
+				defer mu.Unlock()
+				maps.DeleteFunc(owners, func(_ string, owner int) bool { return owner == process })
+				return err
+			})
+		})
+		return func() { cancel(); running.Wait() }
+	}
+	requireDividedAmong := func(processes ...int) {
+		require.Eventually(t, func() bool {
+			mu.Lock()
+			defer mu.Unlock()
+			return len(owners) == 100 && slices.Equal(processes, slices.Compact(slices.Sorted(maps.Values(owners))))
+		}, time.Minute, time.Millisecond)
+	}
+
+	leave := join(1)
+	requireDividedAmong(1)
+	defer join(2)()
+	defer join(3)()
+	requireDividedAmong(1, 2, 3)
+	_, _, err := s.LockForwarding(t.Context(), source)
+	require.ErrorIs(t, err, ErrLocked)
+	leave()
+	requireDividedAmong(2, 3)
+}
