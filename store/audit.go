@@ -48,7 +48,7 @@ func (s *Store) Copies(ctx context.Context, source string, entries []schema.Entr
 func (s *Store) Repair(ctx context.Context, source string, entries []schema.Entry) (counts Counts, _ error) {
 	err := s.write(ctx, func(t *tx) error {
 		counts = Counts{}
-		return t.storePage(source, schema.Page{Entries: entries}, &counts)
+		return t.storePages(source, &counts, schema.Page{Entries: entries})
 	})
 	if err != nil {
 		return Counts{}, err

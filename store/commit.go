@@ -1,7 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/catchup/catchup/schema"
 )
@@ -42,14 +44,18 @@ func (c *Counts) Add(more Counts) {
 // Commit takes steps in one transaction, or after an error none. It takes at
 // least one, and stops early if another writer is waiting: Counts.Pages says how many it took.
 func (s *Store) Commit(ctx context.Context, source string, steps []Step) (Counts, error) {
+	if len(steps) == 0 {
+		return Counts{}, nil
+	}
 	var counts Counts
 	err := s.write(ctx, func(t *tx) error {
 		counts = Counts{}
-		for _, step := range steps {
-			if err := t.storePage(source, step.Page, &counts); err != nil {
-				return err
+		for group := range slices.Chunk(steps, max(t.session.entriesAtOnce()/max(len(steps[0].Page.Entries), 1), 1)) {
+			pages := make([]schema.Page, len(group))
+			for i, step := range group {
+				pages[i] = step.Page
 			}
-			if err := t.advance(source, step); err != nil {
+			if err := cmp.Or(t.storePages(source, &counts, pages...), t.advance(source, group)); err != nil {
 				return err
 			}
 			if t.shouldYield() {
@@ -64,18 +70,20 @@ func (s *Store) Commit(ctx context.Context, source string, steps []Step) (Counts
 	return counts, nil
 }
 
-func (t *tx) storePage(source string, page schema.Page, counts *Counts) error {
-	counts.Pages++
-	counts.Fetched += len(page.Entries)
-	sound := make([]*schema.Entry, 0, len(page.Entries))
-	for i := range page.Entries {
-		entry := &page.Entries[i]
-		if entry.Defect == "" {
-			sound = append(sound, entry)
-		} else if isNew, err := t.quarantine(source, entry); err != nil {
-			return err
-		} else if isNew {
-			counts.Quarantined++
+func (t *tx) storePages(source string, counts *Counts, pages ...schema.Page) error {
+	var sound []*schema.Entry
+	for _, page := range pages {
+		counts.Pages++
+		counts.Fetched += len(page.Entries)
+		for i := range page.Entries {
+			entry := &page.Entries[i]
+			if entry.Defect == "" {
+				sound = append(sound, entry)
+			} else if isNew, err := t.quarantine(source, entry); err != nil {
+				return err
+			} else if isNew {
+				counts.Quarantined++
+			}
 		}
 	}
 	isNew, err := t.insert(source, fromLog, sound)
@@ -89,15 +97,15 @@ func (t *tx) storePage(source string, page schema.Page, counts *Counts) error {
 	return err
 }
 
-// advance does all of a step but its page.
-func (t *tx) advance(source string, step Step) error {
-	if err := t.swapCursor(source, step.From, step.To); err != nil {
-		return err
-	}
-	if step.Gap != nil {
-		if err := t.recordGap(source, *step.Gap); err != nil {
-			return err
+// advance does all of some steps but their pages.
+func (t *tx) advance(source string, steps []Step) error {
+	for i, step := range steps {
+		if i > 0 && step.From != steps[i-1].To.ID {
+			return errCursorMoved
+		}
+		if step.Gap != nil {
+			_ = t.recordGap(source, *step.Gap)
 		}
 	}
-	return t.updateTrail(source, step)
+	return cmp.Or(t.swapCursor(source, steps[0].From, steps[len(steps)-1].To), t.updateTrail(source, steps))
 }

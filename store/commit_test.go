@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"testing"
@@ -47,7 +48,7 @@ func TestTheFirstCopyStaysAndALaterOneRefreshesTheStatus(t *testing.T) {
 func TestACursorThatMovedFailsTheWholeCommit(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		commit(t, s, step(0, 9))
-		_, err := s.Commit(t.Context(), source, []Step{step(10, 19), step(30, 39)})
+		_, err := s.Commit(t.Context(), source, []Step{step(30, 39), step(40, 49)})
 		require.ErrorIs(t, err, errCursorMoved)
 		require.NotErrorIs(t, err, ErrStorage)
 		assert.Equal(t, []int{10}, column[int](t, s, `SELECT count(*) FROM events`))
@@ -86,9 +87,9 @@ func TestACancelledContextDoesNotSplitATransaction(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		ctx, cancel := context.WithCancel(t.Context())
 		require.NoError(t, s.write(ctx, func(t *tx) error {
-			err := t.storePage(source, step(0, 9).Page, &Counts{})
+			err := t.storePages(source, &Counts{}, step(0, 9).Page)
 			cancel()
-			return errors.Join(err, t.advance(source, step(0, 9)))
+			return errors.Join(err, t.advance(source, []Step{step(0, 9)}))
 		}))
 		assert.Equal(t, []int{10}, column[int](t, s, `SELECT count(*) FROM events`))
 		assert.Equal(t, id(9), cursorID(t, s))
@@ -164,4 +165,22 @@ func TestTheWriteAheadLogStaysBoundedWhileTwoProcessesTakeTurns(t *testing.T) {
 	log, err := os.Stat(first.name + "-wal")
 	require.NoError(t, err)
 	assert.Less(t, log.Size(), int64(2<<20))
+}
+
+func TestALongRunOfNewEventsMayHideAKnownOne(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		deliver(t, s, source, event(777))
+		assert.Equal(t, Counts{Pages: 2, Fetched: 1000, Stored: 999, Duplicates: 1}, commit(t, s, step(0, 499), step(500, 999)))
+		assert.Equal(t, 1000, commit(t, s, step(1000, 1999)).Stored)
+		requireTrueTallies(t, s)
+
+		marks, err := s.Marks(t.Context())
+		require.NoError(t, err)
+		var arrived []Record
+		require.NoError(t, s.Arrivals(t.Context(), Query{}, Marks{}, marks, func(r Record) error { arrived = append(arrived, r); return nil }))
+		require.Len(t, arrived, 2000)
+		last := arrived[1999]
+		assert.Equal(t, event(1999), last.Event)
+		assert.Equal(t, "log true failed owed", fmt.Sprint(last.Origin, " ", last.Missed, " ", last.LogStatus, " ", last.Handoff))
+	})
 }

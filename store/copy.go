@@ -164,8 +164,8 @@ func convert(value any, column string, columnType uint32) any {
 		_, exact := splitPayload([]byte(text))
 		return exact
 	case columnType == pgtype.TimestamptzOID:
-		t, err := time.Parse(time.RFC3339, text)
-		return pgtype.Timestamptz{Time: t, Valid: err == nil}
+		t, _ := time.Parse(time.RFC3339, text) // someone's own receiver may have written anything
+		return timestamptz(t)
 	}
 	return escapeText(text)
 }

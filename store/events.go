@@ -86,22 +86,22 @@ func (s *Store) Arrivals(ctx context.Context, q Query, since, upTo Marks, each f
 // matches it as a glob: up to limit of those that arrived last, in that order. An empty text finds any event.
 func (s *Store) Search(ctx context.Context, source, text string, limit int) (found []Record, err error) {
 	var seqs []int64
-	collect := func(condition, value string) {
+	collect := func(condition, value, order string) {
 		if err == nil {
 			err = s.query(ctx, appendTo(&seqs),
-				`SELECT seq FROM events WHERE `+condition+` AND $2 IN ('', +source) ORDER BY seq DESC LIMIT $3`, value, source, limit)
+				`SELECT seq FROM events WHERE `+condition+` AND $2 IN ('', +source) ORDER BY `+order+` DESC LIMIT $3`, value, source, limit)
 		}
 	}
 	if text == "" {
-		collect(`$1 = ''`, text)
+		collect(`$1 = ''`, text, `seq`)
 	} else {
 		var types []string
 		err = s.query(ctx, appendTo(&types), `SELECT name FROM (`+distinct("type")+`) AS types WHERE name LIKE ANY($1)`, globs{text})
 		for _, name := range types {
-			collect(`type = $1`, name)
+			collect(`type = $1`, name, `seq`)
 		}
-		collect(`source IN (`+distinct("source")+`) AND id = $1`, text)
-		collect(`subject = $1`, label(text))
+		collect(`source IN (`+distinct("source")+`) AND id = $1`, text, `+seq`)
+		collect(`subject = $1`, label(text), `+seq`)
 	}
 	slices.Sort(seqs)
 	slices.Reverse(seqs)

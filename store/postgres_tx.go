@@ -8,10 +8,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
-
-	"github.com/catchup/catchup/schema"
 )
 
 // postgresTimeSlice bounds a transaction that could stop. Commits are cheap here, so it needn't ask whether anyone waits.
@@ -91,31 +88,4 @@ func (p *pipeline) rollBack() {
 
 func (*pipeline) shouldYield(age time.Duration) bool { return age > postgresTimeSlice }
 
-// insertEvents sends each column as one array.
-func (p *pipeline) insertEvents(source string, via origin, now time.Time, entries []*schema.Entry) ([]bool, error) {
-	n := len(entries)
-	ids, types, subjects, statuses := make([]string, n), make([]string, n), make([]string, n), make([]string, n)
-	createdAt, tests, payloads, exact := make([]pgtype.Timestamptz, n), make([]bool, n), make([][]byte, n), make([][]byte, n)
-	sortTimes := make([]int64, n)
-	for i, e := range entries {
-		ids[i], types[i], subjects[i], statuses[i] = e.ID, label(e.Type), label(e.Subject), e.Status
-		createdAt[i], sortTimes[i], tests[i] = pgtype.Timestamptz{Time: e.CreatedAt, Valid: !e.CreatedAt.IsZero()}, sortTime(e.Event, now), e.Test
-		payloads[i], exact[i] = splitPayload(e.Payload)
-	}
-	var added []string
-	err := p.query(appendTo(&added), `INSERT INTO events
-			(source, origin, missed, received_at, adopted, arrival, id, type, subject, log_status, created_at, sort_time, test, payload, exact_payload)
-		SELECT $1, $2, $3, $4, true, nextval('event_arrivals'), unnest($5::text[]), nullif(unnest($6::text[]), ''), nullif(unnest($7::text[]), ''),
-			unnest($8::text[]), unnest($9::timestamptz[]), unnest($10::bigint[]), unnest($11::boolean[]), unnest($12::text[]), unnest($13::bytea[])
-		ON CONFLICT (source, id) DO NOTHING RETURNING id`,
-		[]any{source, string(via), via == fromLog, now, ids, types, subjects, logStatuses(via, statuses), createdAt, sortTimes, tests, payloads, exact})
-	return firstWithEach(added, entries), err
-}
-
-// logStatuses returns none for webhooks, and unnest then fills that column with NULL.
-func logStatuses(via origin, statuses []string) []string {
-	if via == fromWebhook {
-		return []string{}
-	}
-	return statuses
-}
+func (*pipeline) entriesAtOnce() int { return 5000 }

@@ -16,7 +16,7 @@ func (s *Store) Rehearse(ctx context.Context, source string, steps []Step, filte
 			if err != nil {
 				return err
 			}
-			if err := t.storePage(source, step.Page, &counts); err != nil {
+			if err := t.storePages(source, &counts, step.Page); err != nil {
 				return err
 			}
 			after, err := t.countOwed(source, step.Page, filter)

@@ -27,6 +27,8 @@ var insertSQL = sync.OnceValue(func() (statements [rowsPerInsert + 1]string) {
 	return statements
 })
 
+func (*writer) entriesAtOnce() int { return 1 }
+
 func (w *writer) insertEvents(source string, via origin, now time.Time, entries []*schema.Entry) (added []bool, _ error) {
 	for chunk := range slices.Chunk(entries, rowsPerInsert) {
 		more, err := w.insertRows(source, via, now, chunk)

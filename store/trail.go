@@ -1,12 +1,9 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"math/bits"
 	"time"
-
-	"github.com/catchup/catchup/schema"
 )
 
 const (
@@ -50,46 +47,46 @@ func (s *Store) Trail(ctx context.Context, source string) (trail []Waypoint, err
 
 // Forget drops remembered positions that the log no longer holds.
 func (s *Store) Forget(ctx context.Context, source string, ids []string) error {
-	return s.write(ctx, func(t *tx) error { return t.updateTrail(source, Step{Forget: ids}) })
+	return s.write(ctx, func(t *tx) error { return t.forget(source, ids) })
 }
 
-func (t *tx) updateTrail(source string, step Step) error {
-	for _, id := range step.Forget {
-		if err := t.exec(`DELETE FROM trail WHERE source = $1 AND event_id = $2`, source, id); err != nil {
-			return err
-		}
-	}
-	if step.Restart != nil {
-		if err := t.exec(`DELETE FROM trail WHERE source = $1`, source); err != nil {
-			return err
-		}
-		if err := t.remember(source, *step.Restart, 0); err != nil {
-			return err
-		}
-	} else if step.To.ID == step.From {
+func (t *tx) forget(source string, ids []string) error {
+	if len(ids) == 0 {
 		return nil
 	}
-	position := step.To.Position
-	newest, err := t.newestTime(source, step.Page)
-	if newest.After(position.Time) {
-		position.Time = newest
-	}
-	return cmp.Or(err, t.remember(source, position, max(len(step.Page.Entries), 1)))
+	return t.exec(`DELETE FROM trail WHERE source = $1 AND event_id = ANY($2)`, source, ids)
 }
 
-// newestTime returns the latest time of any entry up to the end of page. A log is not always in the order of
-// time, and a reader that starts at a position must know that nothing newer lies behind it.
-func (t *tx) newestTime(source string, page schema.Page) (newest time.Time, _ error) {
-	err := t.query(into(timeColumn{&newest}), `SELECT entry_time FROM trail WHERE source = $1 ORDER BY ordinal DESC LIMIT 1`, source)
-	for _, entry := range page.Entries {
-		if entry.CreatedAt.After(newest) {
-			newest = entry.CreatedAt
+// updateTrail gives each position the latest time of any entry up to it. A log is not always
+// in the order of time, and a reader that starts at a position must know that nothing newer lies behind.
+func (t *tx) updateTrail(source string, steps []Step) error {
+	var newest time.Time
+	_ = t.query(into(timeColumn{&newest}), `SELECT entry_time FROM trail WHERE source = $1 ORDER BY ordinal DESC LIMIT 1`, source)
+	for _, step := range steps {
+		_ = t.forget(source, step.Forget)
+		if step.Restart != nil {
+			_ = t.exec(`DELETE FROM trail WHERE source = $1`, source)
+			_ = t.remember(source, *step.Restart, 0)
+			newest = time.Time{}
+		} else if step.To.ID == step.From {
+			continue
 		}
+		for _, entry := range step.Page.Entries {
+			newest = later(newest, entry.CreatedAt)
+		}
+		if newest.After(t.now) { // or one wild time would spoil every later position
+			newest = t.now
+		}
+		_ = t.remember(source, Position{step.To.ID, later(step.To.Time, newest)}, max(len(step.Page.Entries), 1))
 	}
-	if newest.After(t.now) { // or one wild time would spoil every later position
-		newest = t.now
+	return t.err
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
 	}
-	return newest, err
+	return a
 }
 
 // remember adds a position that lies so many entries past the latest one.

@@ -17,6 +17,8 @@ type session interface {
 	query(scan scanner, query string, args []any) error
 	// insertEvents adds the entries whose IDs are new, and reports which those were.
 	insertEvents(source string, via origin, now time.Time, entries []*schema.Entry) (added []bool, _ error)
+	// entriesAtOnce is how many are worth gathering from several pages for one insertEvents.
+	entriesAtOnce() int
 	// shouldYield reports whether a transaction this old should commit what it has, and let another writer in.
 	shouldYield(age time.Duration) bool
 }

@@ -36,9 +36,9 @@ CREATE TABLE events (
 CREATE SEQUENCE event_arrivals OWNED BY events.arrival;
 
 CREATE INDEX events_by_arrival ON events (arrival);
-CREATE INDEX events_by_subject ON events (subject, seq) WHERE subject IS NOT NULL;
-CREATE INDEX events_by_type ON events (type, seq);
-CREATE INDEX events_by_time ON events (sort_time, seq);
+CREATE INDEX events_by_subject ON events (subject) WHERE subject IS NOT NULL;
+CREATE INDEX events_by_type ON events (type);
+CREATE INDEX events_by_time ON events (sort_time);
 CREATE INDEX events_owed ON events (source, sort_time, seq) WHERE handoff = 'owed';
 CREATE INDEX events_dead ON events (source) WHERE handoff = 'dead';
 CREATE INDEX events_to_adopt ON events (source) WHERE NOT adopted;
