@@ -38,6 +38,8 @@ func (r *run) open(ctx context.Context) (opening, error) {
 		start, err := r.openAt(ctx, store.Position{})
 		start.restart = true
 		return start, err
+	case r.cursor.Scope != r.traits.Scope:
+		return r.openNewScope(ctx)
 	case r.options.FromStart:
 		return r.openAtStart(ctx)
 	case r.Lookback > 0 && !r.lookBackLast:
@@ -92,6 +94,24 @@ func (r *run) openAtStart(ctx context.Context) (opening, error) {
 	}
 	if held, err := r.holdsCursor(ctx); err != nil || held {
 		return start, err
+	}
+	return r.replaceCursor(ctx, start, known)
+}
+
+// openNewScope takes the cursor back to the start: what is asked for now may lie unread behind it.
+func (r *run) openNewScope(ctx context.Context) (opening, error) {
+	r.logger.InfoContext(ctx, "what is fetched has changed, so the log is read from its start", "was", r.cursor.Scope, "now", r.traits.Scope)
+	start, err := r.openAt(ctx, store.Position{})
+	if err != nil {
+		return start, err
+	}
+	known, err := r.recognise(ctx, start.page)
+	if err != nil {
+		return start, err
+	}
+	// Its oldest entries may all be of a new kind, and then only their time shows how far back the log reaches.
+	if entries := start.page.Entries; len(entries) > 0 && r.sameFingerprint() && !entries[0].CreatedAt.After(r.cursor.Time) {
+		known.readBefore = true
 	}
 	return r.replaceCursor(ctx, start, known)
 }

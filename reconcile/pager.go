@@ -16,20 +16,21 @@ const smallPage = 16 << 20
 
 // A pager asks for pages, at another limit where the usual one can't get past some entry.
 type pager struct {
-	log           Log
-	wanted, limit int
+	log                 Log
+	wanted, limit, most int
 }
 
 func newPager(log Log, limit int) *pager {
-	limit = cmp.Or(limit, log.MaxLimit())
-	return &pager{log: log, wanted: limit, limit: limit}
+	most := log.Traits().MaxLimit
+	limit = cmp.Or(limit, most)
+	return &pager{log: log, wanted: limit, limit: limit, most: most}
 }
 
 func (p *pager) after(ctx context.Context, id string) (schema.Page, error) {
 	page, err := p.shrinkToFit(ctx, id)
-	if end := page.End(); err == nil && !page.Last && (end == "" || end == id) && p.limit < p.log.MaxLimit() {
+	if end := page.End(); err == nil && !page.Last && (end == "" || end == id) && p.limit < p.most {
 		// Nothing here can be read after, but a longer page may end in something that can.
-		p.limit = p.log.MaxLimit()
+		p.limit = p.most
 		page, err = p.shrinkToFit(ctx, id)
 	}
 	if page.Size < smallPage {

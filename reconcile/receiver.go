@@ -26,6 +26,12 @@ type Webhook interface {
 	Parser
 }
 
+// An Identifier is a [Webhook] whose event IDs come in a header, not in the body.
+type Identifier interface {
+	// EventID returns the ID of a request that Verify has accepted.
+	EventID(header http.Header) (string, error)
+}
+
 // A Receiver is the [http.Handler] for one source's webhooks. It answers 2xx only
 // once the event is on disk. Source, Webhook, Secrets and Store are required.
 //
@@ -113,8 +119,11 @@ func (rc *Receiver) accept(r *http.Request, seen *Observation) (string, *rejecti
 	}
 	seen.NewerSecrets = len(secrets) - 1 - matched
 	event, err := rc.Webhook.Parse(body)
+	if identifier, ok := rc.Webhook.(Identifier); ok && err == nil {
+		event.ID, err = identifier.EventID(r.Header)
+	}
 	if err != nil {
-		return "", &rejection{http.StatusBadRequest, "no_event_id", fmt.Errorf("the body is no event: %w", err)}
+		return "", &rejection{http.StatusBadRequest, "no_event_id", fmt.Errorf("it is no event: %w", err)}
 	}
 	isNew, err := rc.Store.Receive(ctx, rc.Source, event)
 	if err != nil {

@@ -22,17 +22,14 @@ type Log interface {
 	// Page returns up to limit entries that follow the one whose ID is after, or
 	// the oldest if after is empty. Its errors wrap those of package schema where they apply.
 	Page(ctx context.Context, after string, limit int) (schema.Page, error)
-	// MaxLimit returns the largest limit that Page takes.
-	MaxLimit() int
-	// Fingerprint returns a digest of the address and the credentials. While it
-	// stays the same, so does the log.
-	Fingerprint() string
+	// Traits describes the log. It makes no request.
+	Traits() schema.Traits
 	Parser
 }
 
 // A Parser reads a provider's payloads.
 type Parser interface {
-	// Parse finds the ID, type, subject and time in a webhook body. It fails if there is no ID.
+	// Parse finds the ID, type, subject and time in a webhook body. Along with an error it returns what could be read.
 	Parse(payload []byte) (schema.Event, error)
 }
 
@@ -94,8 +91,8 @@ func (r *Reconciler) validate(options SyncOptions) error {
 	switch {
 	case r.Source == "" || r.Log == nil || r.Store == nil:
 		return errors.New("a Reconciler needs a Source, a Log and a Store")
-	case r.Limit < 0 || r.Limit > r.Log.MaxLimit():
-		return fmt.Errorf("the limit is %d, and must be 1 to %d", r.Limit, r.Log.MaxLimit())
+	case r.Limit < 0 || r.Limit > r.Log.Traits().MaxLimit:
+		return fmt.Errorf("the limit is %d, and must be 1 to %d", r.Limit, r.Log.Traits().MaxLimit)
 	case options.FromStart && options.After != "":
 		return errors.New("a run starts either from the start or after an ID, not both")
 	}

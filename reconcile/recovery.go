@@ -29,6 +29,13 @@ func (r *run) recognise(ctx context.Context, page schema.Page) (known acquaintan
 
 // checkAnswered looks twice at a page that may be the log's first, served with no regard for the position asked for.
 func (r *run) checkAnswered(ctx context.Context, start opening) (opening, error) {
+	if r.traits.Lenient {
+		if same, err := r.isSameLog(ctx, start.page); err != nil {
+			return start, err
+		} else if !same {
+			return r.recoverLostCursor(ctx)
+		}
+	}
 	first := start.page.Entries[:min(len(start.page.Entries), 1)]
 	known, err := r.recognise(ctx, schema.Page{Entries: first})
 	behind := known.readBefore || holds(start.page, start.after.ID)
@@ -89,7 +96,9 @@ func (r *run) replaceCursor(ctx context.Context, start opening, known acquaintan
 	default:
 		start.restart, start.gap = true, gap
 	}
-	r.logger.WarnContext(ctx, "the log no longer holds the cursor; reading it afresh", "cursor", r.cursor.ID)
+	if r.cursor.Scope == r.traits.Scope {
+		r.logger.WarnContext(ctx, "the log no longer holds the cursor; reading it afresh", "cursor", r.cursor.ID)
+	}
 	return start, nil
 }
 
@@ -118,10 +127,13 @@ func (r *run) isSameLog(ctx context.Context, page schema.Page) (bool, error) {
 }
 
 func (r *run) sameFingerprint() bool {
-	return r.cursor.Fingerprint == r.Log.Fingerprint()
+	return r.cursor.Fingerprint == r.traits.Fingerprint
 }
 
 func (r *run) holdsCursor(ctx context.Context) (bool, error) {
+	if r.traits.Lenient && !r.sameFingerprint() {
+		return false, nil // its answer would prove nothing
+	}
 	page, err := r.Log.Page(ctx, r.cursor.ID, 1)
 	if errors.Is(err, schema.ErrUnknownPosition) {
 		return false, nil

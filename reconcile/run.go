@@ -19,6 +19,7 @@ const savingGrace = 5 * time.Second
 type run struct {
 	*Reconciler
 	options SyncOptions
+	traits  schema.Traits
 	// saving outlasts the run's own context by savingGrace.
 	saving context.Context
 	pager  *pager
@@ -36,6 +37,7 @@ func (r *Reconciler) newRun(ctx context.Context, options SyncOptions) (_ *run, d
 	return &run{
 		Reconciler: r,
 		options:    options,
+		traits:     r.Log.Traits(),
 		saving:     saving,
 		pager:      newPager(r.Log, r.Limit),
 		logger:     cmp.Or(r.Logger, slog.Default()).With("source", r.Source),

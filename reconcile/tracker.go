@@ -26,7 +26,7 @@ func (r *run) newTracker(start opening) *tracker {
 	t := &tracker{
 		next: store.Step{
 			From:   r.cursor.ID,
-			To:     store.Cursor{Position: r.cursor.Position, Fingerprint: r.Log.Fingerprint()},
+			To:     store.Cursor{Position: r.cursor.Position, Fingerprint: r.traits.Fingerprint, Scope: r.cursor.Scope},
 			Gap:    start.gap,
 			Forget: start.forget,
 		},
@@ -36,7 +36,7 @@ func (r *run) newTracker(start opening) *tracker {
 		reached:     start.after,
 	}
 	if start.restart {
-		t.next.Restart, t.next.To.Position = &start.after, start.after
+		t.next.Restart, t.next.To.Position, t.next.To.Scope = &start.after, start.after, r.traits.Scope
 	}
 	return t
 }

@@ -1,15 +1,12 @@
 package reconcile
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"hash/maphash"
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store"
@@ -116,7 +113,7 @@ func (v *verification) check(ctx context.Context, entries []schema.Entry, ahead 
 	var behind []schema.Entry
 	for i, entry := range entries {
 		isAhead := ahead || (v.audit.CursorLost && entry.CreatedAt.After(v.cursor.Time))
-		findings[i] = judge(entry, copies[i], isAhead)
+		findings[i] = v.judge(entry, copies[i], isAhead)
 		if !isAhead && (entry.Defect == "" || findings[i] == missing) {
 			behind = append(behind, entry)
 		}
@@ -129,9 +126,9 @@ func (v *verification) check(ctx context.Context, entries []schema.Entry, ahead 
 	return err
 }
 
-func judge(entry schema.Entry, ours store.Copy, ahead bool) finding {
+func (v *verification) judge(entry schema.Entry, ours store.Copy, ahead bool) finding {
 	switch {
-	case ours.Stored && entry.Defect == "" && ours.Payload != nil && !sameJSON(entry.Payload, ours.Payload):
+	case ours.Stored && entry.Defect == "" && ours.Payload != nil && !samePayload(entry.Payload, ours.Payload, v.traits.Compared):
 		return different
 	case ours.Stored:
 		return present
@@ -141,17 +138,6 @@ func judge(entry schema.Entry, ours store.Copy, ahead bool) finding {
 		return newer
 	}
 	return missing
-}
-
-// sameJSON disregards spacing, escapes, the order of members and how a number is spelt.
-func sameJSON(a, b []byte) bool {
-	canonical := func(text []byte) []byte {
-		value := jsontext.Value(bytes.Clone(text))
-		// Where it fails the value stays as it is. Integers stay exact, however long.
-		_ = value.Canonicalize(jsontext.CanonicalizeRawInts(false), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-		return value
-	}
-	return bytes.Equal(a, b) || bytes.Equal(canonical(a), canonical(b))
 }
 
 // note adds findings to the audit. Of those about an entry that was read twice, the gravest counts.

@@ -6,7 +6,7 @@ import "time"
 
 // An Event is one thing that a provider reported, whichever way it reached us.
 type Event struct {
-	// ID is the provider's identifier. It is opaque: IDs are compared for equality, never sorted.
+	// ID is the provider's identifier. It is opaque, never sorted, and up to 1,024 bytes of UTF-8.
 	ID string
 	// Type is the provider's name for what happened, or empty.
 	Type string

@@ -45,3 +45,18 @@ func (p Page) End() string {
 	}
 	return ""
 }
+
+// Traits are what a reader must know of a log.
+type Traits struct {
+	// MaxLimit is the most entries that a page can be asked to hold.
+	MaxLimit int
+	// Fingerprint is a digest of the address and the credentials. While it stays the same, so does the log.
+	Fingerprint string
+	// Scope says which entries are asked for, if not all. When it changes, the log is read again from its start.
+	Scope string
+	// Lenient means that the provider may answer for a position in someone else's log, so that an answer proves nothing.
+	Lenient bool
+	// Compared names the members on which two copies of an event must agree, where
+	// the log and the webhook differ in others. None means the whole payload.
+	Compared []string
+}

@@ -4,15 +4,13 @@ package watcher
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 
 	"github.com/catchup/catchup/client"
+	"github.com/catchup/catchup/client/internal/eventlog"
 	"github.com/catchup/catchup/schema"
 )
 
@@ -35,31 +33,17 @@ func (a *API) Page(ctx context.Context, after string, limit int) (schema.Page, e
 	if after != "" {
 		query.Set("after", after)
 	}
-	var page schema.Page
-	err := a.Client.Get(ctx, a.baseURL()+"/v1/watcher/events?"+query.Encode(), a.header(), func(answer []byte) (err error) {
-		page, err = decodePage(answer)
-		return err
-	})
-
-	if status, ok := errors.AsType[*client.StatusError](err); ok && status.Code == http.StatusNotFound && after != "" {
-		return page, fmt.Errorf("reading after %q: %w", after, schema.ErrUnknownPosition)
-	}
-	if tooLarge, ok := errors.AsType[*client.TooLargeError](err); ok && limit == 1 {
-		if page, ok := oversized(tooLarge); ok {
-			return page, nil
-		}
-		return page, fmt.Errorf("the entry after %q begins with no ID to continue from: %w", after, err)
+	page, err := format.Get(ctx, a.Client, a.baseURL()+"/v1/watcher/events?"+query.Encode(), a.header(), limit == 1)
+	if after != "" && eventlog.HasStatus(err, http.StatusNotFound) {
+		return page, eventlog.Unknown(after)
 	}
 	page.Last = err == nil && len(page.Entries) < limit
 	return page, err
 }
 
-// MaxLimit returns the most entries that Watcher puts on a page.
-func (*API) MaxLimit() int { return 200 }
-
-// Fingerprint returns a digest of the base URL and the key.
-func (a *API) Fingerprint() string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(a.baseURL()+"\n"+a.Key)))
+// Traits describes the log.
+func (a *API) Traits() schema.Traits {
+	return schema.Traits{MaxLimit: 200, Fingerprint: eventlog.Fingerprint(a.baseURL(), a.Key)}
 }
 
 // Parse finds the ID, type, subject and time in a webhook body.

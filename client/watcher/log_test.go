@@ -62,7 +62,9 @@ func TestAnEntryOver64MiBIsSingledOut(t *testing.T) {
 }
 
 func TestTheFingerprintChangesWithTheKeyOrTheURL(t *testing.T) {
-	of := func(baseURL, key string) string { return (&watcher.API{BaseURL: baseURL, Key: key}).Fingerprint() }
+	of := func(baseURL, key string) string {
+		return (&watcher.API{BaseURL: baseURL, Key: key}).Traits().Fingerprint
+	}
 	assert.Equal(t, of("", "key"), of("https://api.oex.sh/", "key"))
 	assert.NotEqual(t, of("", "key"), of("", "other"))
 	assert.NotEqual(t, of("", "key"), of("http://localhost", "key"))

@@ -11,12 +11,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/catchup/catchup/client/internal/jsonscan"
 	"github.com/catchup/catchup/schema"
 )
 
 func decodeOne(t *testing.T, entry string) schema.Entry {
 	t.Helper()
-	page, err := decodePage([]byte(`{"data": [ ` + entry + ` ], "more": 1}`))
+	page, err := format.Decode([]byte(`{"data": [ ` + entry + ` ], "more": 1}`))
 	require.NoError(t, err)
 	require.Len(t, page.Entries, 1)
 	assert.Equal(t, entry, string(page.Entries[0].Raw))
@@ -81,7 +82,7 @@ func TestDefectiveEntriesAreNamed(t *testing.T) {
 
 func TestAnEntryNestedTooDeepIsKeptWholeAndSparesItsNeighbours(t *testing.T) {
 	deep := `{"payload":{"a":"[\"[","b":` + strings.Repeat(`[{"]":`, 6000) + "1" + strings.Repeat("}]", 6000) + `},"id":"deep"}`
-	page, err := decodePage([]byte(`{"data":[{"id":"a","payload":{}},` + deep + `,{"id":"b","payload":{"c":[[1]]}}]}`))
+	page, err := format.Decode([]byte(`{"data":[{"id":"a","payload":{}},` + deep + `,{"id":"b","payload":{"c":[[1]]}}]}`))
 	require.NoError(t, err)
 	require.Len(t, page.Entries, 3)
 	assert.Equal(t, schema.Entry{Event: schema.Event{ID: "deep"}, Defect: "the JSON is nested about 10,000 deep, or more", Raw: []byte(deep)}, page.Entries[1])
@@ -93,9 +94,9 @@ func TestWhatIsNoPageIsNotAnEmptyLog(t *testing.T) {
 	for _, body := range []string{
 		``, `<html>Sign in</html>`, `null`, `[]`, `{}`, `{"error":"secret"}`, `{"data":null}`, `{"data":{}}`, `{"Data":[]}`,
 		`{"data":[{"id":"secret"}],"data":[]}`, `{"data":[]} secret`, `{"data":[]}{"data":[]}`, `{"data":[{"secret":NaN}]}`, `{"data":[{"id":"secret"`,
-		`{"data":[` + strings.Repeat("0,", maxEntries) + `0]}`,
+		`{"data":[` + strings.Repeat("0,", 10_000) + `0]}`,
 	} {
-		_, err := decodePage([]byte(body))
+		_, err := format.Decode([]byte(body))
 		require.ErrorContains(t, err, "not a page of events", body)
 		assert.NotContains(t, err.Error(), "secret")
 	}
@@ -104,7 +105,7 @@ func TestWhatIsNoPageIsNotAnEmptyLog(t *testing.T) {
 func TestEveryTruncationOfAPageCountsAsACutBody(t *testing.T) {
 	body := []byte(`{"data":[{"id":"a","payload":{"id":"a","n":12.5,"ok":true,"s":"\u00e9é"}}, {"id":"b","payload":null}]}`)
 	for length := range len(body) {
-		_, err := decodePage(body[:length])
+		_, err := format.Decode(body[:length])
 		require.ErrorIs(t, err, io.ErrUnexpectedEOF, "%s", body[:length])
 	}
 }
@@ -117,10 +118,10 @@ func FuzzDecodePage(f *testing.F) {
 	f.Add([]byte(`{"data":[{"id":"a","payload":{"id":"b"`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		original := bytes.Clone(body)
-		page, err := decodePage(body)
+		page, err := format.Decode(body)
 		require.Equal(t, original, body, "the decoder changed its input")
-		if _, tooDeep := decodeEntries(body); err != nil || tooDeep != nil {
-			return
+		if err != nil || !bytes.Equal(body, jsonscan.Shallow(body)) {
+			return // the standard library has a depth limit too
 		}
 		var members map[string]json.RawMessage
 		var entries []json.RawMessage

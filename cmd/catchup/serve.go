@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/catchup/catchup/cmd/internal/metrics"
 	"github.com/catchup/catchup/cmd/internal/server"
 	"github.com/catchup/catchup/reconcile"
+	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store"
 )
 
@@ -128,6 +130,11 @@ func (a *app) webhookSecrets() (map[*config.Source]func() []string, error) {
 		secrets, err := source.WebhookSecret.Watch(a.console.Log)
 		if err != nil {
 			return nil, usageError{err}
+		}
+		for _, secret := range secrets() { // one that can't sign can't verify either
+			if err := source.Provider.Webhook.Sign(http.Header{}, schema.Event{}, secret, time.Now()); err != nil {
+				return nil, usagef("%s: %w", source.WebhookSecret.Name, err)
+			}
 		}
 		all[source] = secrets
 	}

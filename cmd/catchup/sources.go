@@ -63,7 +63,7 @@ func (a *app) access(source *config.Source) (func() provider.Access, error) {
 		Logger:         a.console.Log.With("source", source.Name),
 	}
 	return func() provider.Access {
-		return provider.Access{Key: key(), BaseURL: source.BaseURL, AuthHeader: source.AuthHeader, Client: retrying}
+		return provider.Access{Key: key(), BaseURL: source.BaseURL, AuthHeader: source.AuthHeader, Types: source.FetchTypes, Client: retrying}
 	}, nil
 }
 

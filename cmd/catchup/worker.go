@@ -34,6 +34,9 @@ func (a *app) workers() ([]*worker, error) {
 		if !source.IsSynced() {
 			continue
 		}
+		if source.Provider.NeedsTypes && len(source.FetchTypes) == 0 {
+			return nil, usagef("%s: its log must be told which events to serve; give each type with --fetch-type, as in --fetch-type user.created", source.Name)
+		}
 		access, err := a.access(source)
 		if err != nil {
 			return nil, err

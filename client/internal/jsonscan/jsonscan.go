@@ -10,13 +10,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-const maxIDLength = 1024
+// MaxIDLength is in bytes.
+const MaxIDLength = 1024
 
 // A Scanner reads one JSON text. After an error it reads everything as empty,
 // and Finish returns the error.
@@ -99,6 +102,31 @@ func (s *Scanner) LabelOf(member string) (label string) {
 	return label
 }
 
+// FirstOf reads an object, and returns what the first of the named members that
+// it has refers to: the member's Label, or that of its "id" if it is an object.
+func (s *Scanner) FirstOf(members ...string) (label string) {
+	best := len(members)
+	s.Object(func(name []byte) {
+		at := slices.Index(members[:best], string(name))
+		if at < 0 {
+			return
+		}
+		var found string
+		if s.Kind() == '{' {
+			found = s.LabelOf("id")
+		} else {
+			found = s.Label()
+		}
+		if found != "" {
+			label, best = found, at
+		}
+	})
+	return label
+}
+
+// Kind returns the kind of the next value, without reading it.
+func (s *Scanner) Kind() jsontext.Kind { return s.decoder.PeekKind() }
+
 // True reads a value, and reports whether it is true.
 func (s *Scanner) True() bool { return s.value().Kind() == 't' }
 
@@ -106,7 +134,7 @@ func (s *Scanner) True() bool { return s.value().Kind() == 't' }
 // but null stood there. Bad Unicode can't serve: mending it could make two IDs one.
 func (s *Scanner) ID() (id string, present bool) {
 	value := s.value()
-	if text, exact := unquote(value); exact && len(text) <= maxIDLength {
+	if text, exact := unquote(value); exact && len(text) <= MaxIDLength {
 		return string(text), true
 	}
 	return "", value.Kind() != 'n'
@@ -114,8 +142,24 @@ func (s *Scanner) ID() (id string, present bool) {
 
 // Time reads an RFC 3339 time, as UTC.
 func (s *Scanner) Time() time.Time {
-	t, err := time.Parse(time.RFC3339, s.Text())
-	if t = t.UTC(); err != nil || t.Year() < 1 || t.Year() > 9999 {
+	t, _ := time.Parse(time.RFC3339, s.Text())
+	return plausible(t)
+}
+
+// UnixTime is Time, but takes a number of seconds too.
+func (s *Scanner) UnixTime() time.Time {
+	if s.Kind() != '0' {
+		return s.Time()
+	}
+	seconds, err := strconv.ParseInt(s.Label(), 10, 40)
+	if err != nil {
+		return time.Time{}
+	}
+	return plausible(time.Unix(seconds, 0))
+}
+
+func plausible(t time.Time) time.Time {
+	if t = t.UTC(); t.Year() < 1 || t.Year() > 9999 {
 		return time.Time{}
 	}
 	return t

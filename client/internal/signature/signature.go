@@ -18,18 +18,20 @@ const toleranceSeconds = 300
 
 // A Claim is what a request's headers say of its body.
 type Claim struct {
-	// Timestamp is in Unix seconds, as it was sent.
-	Timestamp  string
-	Signatures []string
+	// Timestamp is as it was sent: in Unix seconds, or else InMilliseconds.
+	Timestamp      string
+	InMilliseconds bool
+	Signatures     []string
 }
 
-// Sign returns the timestamp and the signature for a body.
+// Sign returns the timestamp, in seconds, and the signature for a body.
 func Sign(secret string, body []byte, now time.Time) (timestamp, signature string) {
 	timestamp = strconv.FormatInt(now.Unix(), 10)
-	return timestamp, mac(secret, timestamp, body)
+	return timestamp, MAC(secret, timestamp, body)
 }
 
-func mac(secret, timestamp string, body []byte) string {
+// MAC returns the signature for a timestamp and a body.
+func MAC(secret, timestamp string, body []byte) string {
 	h := hmac.New(sha256.New, []byte(secret))
 	h.Write([]byte(timestamp + "."))
 	h.Write(body)
@@ -52,15 +54,23 @@ func ParseHeader(header string) (claim Claim, ok bool) {
 	return claim, timestamps == 1 && len(claim.Signatures) > 0
 }
 
-// Verify returns the index of the secret that signed body. It checks the time
-// last, so that clock skew is only ever blamed for the real sender's requests.
+// Verify returns the index of the secret that signed body.
 func (c Claim) Verify(body []byte, secrets []string, now time.Time) (int, error) {
+	return c.VerifyWith(func(secret string) string { return MAC(secret, c.Timestamp, body) }, secrets, now)
+}
+
+// VerifyWith is Verify for another way of signing, which returns "" for a secret that it can't use.
+// It checks the time last, so that clock skew is only ever blamed for the real sender's requests.
+func (c Claim) VerifyWith(sign func(secret string) string, secrets []string, now time.Time) (int, error) {
 	sent, err := strconv.ParseUint(c.Timestamp, 10, 62)
 	if err != nil {
-		return 0, fmt.Errorf("%w: the timestamp is not a number of seconds", schema.ErrUnsigned)
+		return 0, fmt.Errorf("%w: the timestamp is not a whole number", schema.ErrUnsigned)
+	}
+	if c.InMilliseconds {
+		sent /= 1000
 	}
 	for i, secret := range secrets {
-		if secret == "" || !c.has(mac(secret, c.Timestamp, body)) {
+		if expected := sign(secret); secret == "" || expected == "" || !c.has(expected) {
 			continue
 		}
 		if age := now.Unix() - int64(sent); age > toleranceSeconds || age < -toleranceSeconds {

@@ -49,7 +49,19 @@ func Load(cmd *cli.Command) (*Config, error) {
 		source.Chosen = chosen
 		c.Sources = append(c.Sources, source)
 	}
+	if v, ok := given["base-url"]; ok && c.Only == "" {
+		return c, c.checkBaseURLIsUsed(v)
+	}
 	return c, nil
+}
+
+// checkBaseURLIsUsed keeps a key that was meant for a test server from going to the vendor.
+func (c *Config) checkBaseURLIsUsed(given value) error {
+	synced := slices.DeleteFunc(slices.Clone(c.Sources), func(s *Source) bool { return !s.IsSynced() })
+	if len(synced) == 0 || slices.ContainsFunc(synced, func(s *Source) bool { return s.Provider.Name == provider.Default }) {
+		return nil
+	}
+	return fmt.Errorf("%s is for %s, unless --source says otherwise; add --source %s", given.origin, provider.Default, synced[0].Name)
 }
 
 // layersFor orders the places that a source's settings come from. A base URL is

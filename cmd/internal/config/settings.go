@@ -3,6 +3,7 @@
 package config
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/robfig/cron/v3"
@@ -45,6 +46,7 @@ type Source struct {
 
 	BaseURL        string
 	AuthHeader     string
+	FetchTypes     []string
 	Limit          int
 	Parallel       int
 	Lookback       time.Duration
@@ -91,6 +93,7 @@ func (s *Source) settings() []setting {
 	return append([]setting{
 		{"base-url", "", "the `URL` of the provider's API (default: the vendor's)", bind(&s.BaseURL, baseURL)},
 		{"auth-header", "Authorization: Bearer", "the `HEADER` line up to the API key, such as X-Api-Key", bind(&s.AuthHeader, headerStart)},
+		{"fetch-type", "", "read the events of this `TYPE`, for WorkOS, which requires one; may be repeated", bind(&s.FetchTypes, eventTypes)},
 		{"limit", "", "ask for `N` entries a page (default: the provider's maximum)", bind(&s.Limit, s.pageLimit)},
 		{"parallel", "4", "read up to `N` stretches of the log at once", bind(&s.Parallel, between(1, 64))},
 		{"lookback", "", "start this `DURATION` before the cursor, for events that became visible late (default: off)", bind(&s.Lookback, Duration)},
@@ -100,10 +103,14 @@ func (s *Source) settings() []setting {
 }
 
 func (s *Source) pageLimit(value string) (int, error) {
-	if s.Provider.NewLog == nil {
+	if !s.IsSynced() { // providers differ in their maximum, and an unused one has no say
 		return 0, nil
 	}
-	return between(1, s.Provider.NewLog(provider.Access{}).MaxLimit())(value)
+	limit, err := between(1, s.Provider.NewLog(provider.Access{}).Traits().MaxLimit)(value)
+	if err != nil {
+		return 0, fmt.Errorf("%w for %s", err, s.Name)
+	}
+	return limit, nil
 }
 
 func bind[T any](field *T, parse func(string) (T, error)) func(string) error {

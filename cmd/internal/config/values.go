@@ -30,6 +30,13 @@ func List(value string) (items []string, _ error) {
 	return items, nil
 }
 
+func eventTypes(value string) ([]string, error) {
+	if strings.ContainsAny(value, "*?") {
+		return nil, errors.New("it takes whole names, such as user.created, and no globs")
+	}
+	return List(strings.ToLower(value))
+}
+
 // Database reads the path of a SQLite file, or a PostgreSQL URL.
 func Database(value string) (string, error) { return value, store.CheckLocation(value) }
 

@@ -29,10 +29,13 @@ const (
 
 func TestEachSchemeSignsAsItsProviderDoes(t *testing.T) {
 	for signer, want := range map[Signer]http.Header{
-		watcher.Webhook{}:  {"Oex-Signature": {"t=1787912400,v1=" + nativeDigest}},
-		monito.Webhook{}:   {"Webhook-Id": {"evt_1"}, "Webhook-Timestamp": {"1787912400"}, "Webhook-Signature": {"v1=" + nativeDigest}},
-		standard.Webhook{}: {"Webhook-Id": {"evt_1"}, "Webhook-Timestamp": {"1787912400"}, "Webhook-Signature": {"v1," + standardDigest}},
-		renable.Webhook{}:  {"Authorization": {"Bearer " + secret}},
+		watcher.Webhook{}: {"Oex-Signature": {"t=1787912400,v1=" + nativeDigest}},
+		monito.Webhook{}:  {"Webhook-Id": {"evt_1"}, "Webhook-Timestamp": {"1787912400"}, "Webhook-Signature": {"v1=" + nativeDigest}},
+		renable.Webhook{}: {"Authorization": {"Bearer " + secret}},
+		standard.Webhook{}: {
+			"Webhook-Id": {"evt_1"}, "Webhook-Timestamp": {"1787912400"}, "Webhook-Signature": {"v1," + standardDigest},
+			"Svix-Id": {"evt_1"}, "Svix-Timestamp": {"1787912400"}, "Svix-Signature": {"v1," + standardDigest},
+		},
 	} {
 		got := http.Header{}
 		require.NoError(t, signer.Sign(got, schema.Event{ID: "evt_1", Payload: []byte(`{"id":"evt_1"}`)}, secret, time.Unix(1787912400, 0)))

@@ -8,7 +8,10 @@ import (
 	"github.com/catchup/catchup/client"
 	"github.com/catchup/catchup/client/monito"
 	"github.com/catchup/catchup/client/renable"
+	"github.com/catchup/catchup/client/standard"
+	"github.com/catchup/catchup/client/stripe"
 	"github.com/catchup/catchup/client/watcher"
+	"github.com/catchup/catchup/client/workos"
 	"github.com/catchup/catchup/cmd/internal/forward"
 	"github.com/catchup/catchup/reconcile"
 )
@@ -21,6 +24,9 @@ var All = []Provider{
 	{Name: "watcher", KeyVariable: "OEX_API_KEY", SecretVariable: "OEX_WEBHOOK_SECRET", Webhook: watcher.Webhook{}, NewLog: watcherLog, NewRegistrar: watcherRegistrar},
 	{Name: "monito", KeyVariable: "MONITO_API_KEY", SecretVariable: "MONITO_WEBHOOK_SECRET", Webhook: monito.Webhook{}, NewReplayer: monitoReplayer},
 	{Name: "renable", SecretVariable: "RENABLE_WEBHOOK_TOKEN", Webhook: renable.Webhook{}, UsesToken: true},
+	{Name: "workos", KeyVariable: "WORKOS_API_KEY", SecretVariable: "WORKOS_WEBHOOK_SECRET", Webhook: workos.Webhook{}, NewLog: workosLog, NeedsTypes: true},
+	{Name: "stripe", KeyVariable: "STRIPE_API_KEY", SecretVariable: "STRIPE_WEBHOOK_SECRET", Webhook: stripe.Webhook{}, NewLog: stripeLog},
+	{Name: "standard", SecretVariable: "STANDARD_WEBHOOK_SECRET", Webhook: standard.Webhook{}},
 }
 
 // A Provider is a service that sends webhooks.
@@ -32,6 +38,8 @@ type Provider struct {
 	Webhook                     Webhook
 	// UsesToken means that the secret is one the user makes up, and may come in the URL's path.
 	UsesToken bool
+	// NeedsTypes means that its log must be told which event types to serve.
+	NeedsTypes bool
 
 	// Each of these is nil where the provider has no such thing.
 	NewLog       func(Access) reconcile.Log
@@ -48,6 +56,7 @@ type Webhook interface {
 // Access is what it takes to call a provider's API.
 type Access struct {
 	Key, BaseURL, AuthHeader string
+	Types                    []string
 	Client                   *client.Client
 }
 
@@ -71,4 +80,12 @@ func watcherRegistrar(a Access) Registrar { return watcherAPI(a) }
 
 func monitoReplayer(a Access) Replayer {
 	return &monito.API{Key: a.Key, BaseURL: a.BaseURL, AuthHeader: a.AuthHeader, Client: a.Client}
+}
+
+func workosLog(a Access) reconcile.Log {
+	return &workos.API{Key: a.Key, Types: a.Types, BaseURL: a.BaseURL, Client: a.Client}
+}
+
+func stripeLog(a Access) reconcile.Log {
+	return &stripe.API{Key: a.Key, BaseURL: a.BaseURL, Client: a.Client}
 }

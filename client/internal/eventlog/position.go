@@ -1,0 +1,56 @@
+package eventlog
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/catchup/catchup/client"
+	"github.com/catchup/catchup/schema"
+)
+
+// Unknown returns the error for a position that the log doesn't hold.
+func Unknown(after string) error {
+	return fmt.Errorf("reading after %q: %w", after, schema.ErrUnknownPosition)
+}
+
+// HasStatus reports whether err is an answer with one of the statuses.
+func HasStatus(err error, statuses ...int) bool {
+	answer, ok := errors.AsType[*client.StatusError](err)
+	return ok && slices.Contains(statuses, answer.Code)
+}
+
+// freshFor is how long an entry that was served is taken to be still in the log.
+const freshFor = time.Minute
+
+// Served remembers where recent pages ended. Where a provider may answer for a position that it
+// no longer holds, making sure costs a request, and this spares it for all but a reading's first page.
+type Served struct {
+	mu   sync.Mutex
+	ends map[string]time.Time
+}
+
+// Note remembers the end of a page, if another follows.
+func (s *Served) Note(page schema.Page) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ends == nil {
+		s.ends = map[string]time.Time{}
+	}
+	maps.DeleteFunc(s.ends, func(_ string, at time.Time) bool { return time.Since(at) > freshFor })
+	if !page.Last {
+		s.ends[page.End()] = time.Now()
+	}
+}
+
+// Take reports whether a recent page ended at id, and forgets it.
+func (s *Served) Take(id string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	at := s.ends[id]
+	delete(s.ends, id)
+	return time.Since(at) <= freshFor
+}

@@ -1,0 +1,98 @@
+// Package workos speaks to WorkOS, which keeps its events for 30 days.
+package workos
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/catchup/catchup/client"
+	"github.com/catchup/catchup/client/internal/eventlog"
+	"github.com/catchup/catchup/client/internal/jsonscan"
+	"github.com/catchup/catchup/schema"
+)
+
+const defaultBaseURL = "https://api.workos.com"
+
+var format = eventlog.Format{
+	Entry:     eventlog.Bare(scanEvent),
+	EndMember: "list_metadata",
+	IsLast: func(s *jsonscan.Scanner) (last, ok bool) {
+		ok = s.Kind() == '{'
+		return s.LabelOf("after") == "", ok
+	},
+}
+
+// An API is one environment's access to WorkOS.
+type API struct {
+	// Key is the environment's API key.
+	Key string
+	// Types are the event types to read, such as user.created. WorkOS requires at least one.
+	Types []string
+	// BaseURL is where the API is. Empty means https://api.workos.com.
+	BaseURL string
+	// Client sets the retries and timeouts. Nil means the defaults.
+	Client *client.Client
+
+	served eventlog.Served
+}
+
+// Page returns up to limit events that follow the one whose ID is after. An empty after means the start of the log.
+func (a *API) Page(ctx context.Context, after string, limit int) (schema.Page, error) {
+	page, err := a.list(ctx, after, limit)
+	if err == nil && after != "" && !a.served.Take(after) {
+		err = a.confirm(ctx, after, page)
+	}
+	if err != nil {
+		return schema.Page{}, err
+	}
+	a.served.Note(page)
+	return page, nil
+}
+
+// confirm makes sure that something lies behind a page: asked for what follows an unknown ID, WorkOS may serve its oldest events.
+func (a *API) confirm(ctx context.Context, after string, page schema.Page) error {
+	oldest, err := a.list(ctx, "", 1)
+	if err == nil && (len(oldest.Entries) == 0 || (len(page.Entries) > 0 && bytes.Equal(page.Entries[0].Raw, oldest.Entries[0].Raw))) {
+		return eventlog.Unknown(after)
+	}
+	return err
+}
+
+func (a *API) list(ctx context.Context, after string, limit int) (schema.Page, error) {
+	query := url.Values{"events": {a.scope()}, "order": {"asc"}, "limit": {strconv.Itoa(limit)}}
+	if after != "" {
+		query.Set("after", after)
+	}
+	page, err := format.Get(ctx, a.Client, a.baseURL()+"/events?"+query.Encode(), http.Header{"Authorization": {"Bearer " + a.Key}}, limit == 1)
+	switch {
+	case after != "" && eventlog.HasStatus(err, http.StatusBadRequest, http.StatusNotFound, http.StatusUnprocessableEntity):
+		return page, eventlog.Unknown(after)
+	case eventlog.HasStatus(err, http.StatusBadRequest, http.StatusUnprocessableEntity):
+		return page, fmt.Errorf("%w; check that WorkOS knows each of the event types %q", err, a.scope())
+	}
+	return page, err
+}
+
+// Traits describes the log.
+func (a *API) Traits() schema.Traits {
+	return schema.Traits{
+		MaxLimit: 100, Fingerprint: eventlog.Fingerprint(a.baseURL(), a.Key), Scope: a.scope(), Lenient: true,
+		Compared: []string{"id", "event", "created_at", "data"},
+	}
+}
+
+// Parse finds the ID, type, subject and time in a webhook body.
+func (*API) Parse(payload []byte) (schema.Event, error) { return Webhook{}.Parse(payload) }
+
+func (a *API) scope() string {
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(a.Types))), ",")
+}
+
+func (a *API) baseURL() string { return strings.TrimRight(cmp.Or(a.BaseURL, defaultBaseURL), "/") }
