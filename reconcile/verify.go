@@ -105,7 +105,7 @@ func (v *verification) check(ctx context.Context, entries []schema.Entry, ahead 
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e schema.Entry) bool {
 		return !e.CreatedAt.IsZero() && e.CreatedAt.Before(v.options.Since)
 	})
-	copies, err := v.Store.Copies(ctx, v.Source, entries)
+	held, err := v.Store.Holdings(ctx, v.Source, entries)
 	if err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func (v *verification) check(ctx context.Context, entries []schema.Entry, ahead 
 	var behind []schema.Entry
 	for i, entry := range entries {
 		isAhead := ahead || (v.audit.CursorLost && entry.CreatedAt.After(v.cursor.Time))
-		findings[i] = v.judge(entry, copies[i], isAhead)
+		findings[i] = v.judge(entry, held[i], isAhead)
 		if !isAhead && (entry.Defect == "" || findings[i] == missing) {
 			behind = append(behind, entry)
 		}
@@ -126,7 +126,7 @@ func (v *verification) check(ctx context.Context, entries []schema.Entry, ahead 
 	return err
 }
 
-func (v *verification) judge(entry schema.Entry, ours store.Copy, ahead bool) finding {
+func (v *verification) judge(entry schema.Entry, ours store.Holding, ahead bool) finding {
 	switch {
 	case ours.Stored && entry.Defect == "" && ours.Payload != nil && !samePayload(entry.Payload, ours.Payload, v.traits.Compared):
 		return different

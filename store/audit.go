@@ -7,8 +7,8 @@ import (
 	"github.com/catchup/catchup/schema"
 )
 
-// A Copy is what the store has of a log's entry.
-type Copy struct {
+// A Holding is what the store has of a log's entry.
+type Holding struct {
 	// Stored means that its event is there, with this Payload, or none if that was pruned or erased.
 	Stored  bool
 	Payload []byte
@@ -16,18 +16,18 @@ type Copy struct {
 	Quarantined bool
 }
 
-// Copies returns what the store has of each entry.
-func (s *Store) Copies(ctx context.Context, source string, entries []schema.Entry) ([]Copy, error) {
+// Holdings returns what the store has of each entry.
+func (s *Store) Holdings(ctx context.Context, source string, entries []schema.Entry) ([]Holding, error) {
 	var ids, digests []string
 	for i := range entries {
 		if ids = append(ids, entries[i].ID); entries[i].Defect != "" {
 			digests = append(digests, digestOf(&entries[i]))
 		}
 	}
-	stored := map[string]Copy{}
+	stored := map[string]Holding{}
 	err := s.query(ctx, func(row row) error {
 		var id string
-		c := Copy{Stored: true}
+		c := Holding{Stored: true}
 		err := row.Scan(&id, &c.Payload)
 		stored[id] = c
 		return err
@@ -36,12 +36,12 @@ func (s *Store) Copies(ctx context.Context, source string, entries []schema.Entr
 	if err == nil && len(digests) > 0 {
 		err = s.query(ctx, appendTo(&kept), `SELECT digest FROM quarantine WHERE source = $1 AND digest = ANY($2)`, source, digests)
 	}
-	copies := make([]Copy, len(entries))
+	held := make([]Holding, len(entries))
 	for i := range entries {
-		copies[i] = stored[entries[i].ID]
-		copies[i].Quarantined = entries[i].Defect != "" && slices.Contains(kept, digestOf(&entries[i]))
+		held[i] = stored[entries[i].ID]
+		held[i].Quarantined = entries[i].Defect != "" && slices.Contains(kept, digestOf(&entries[i]))
 	}
-	return copies, err
+	return held, err
 }
 
 // Repair stores entries as [Store.Commit] does, and leaves the cursor alone.

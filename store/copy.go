@@ -16,20 +16,17 @@ import (
 // copiedTables are all but the mark and the heartbeat.
 var copiedTables = []string{"events", "tallies", "untried", "retries", "attempts", "forwarders", "erasures", "cursors", "trail", "quarantine", "gaps", "runs"}
 
-// A Copied is one table of a database that was copied.
-type Copied struct {
-	Table string
-	Rows  int
-}
+// A Copied counts the events that [Store.CopyTo] copied, and the rows of all tables.
+type Copied struct{ Events, Rows int }
 
 // CopyTo copies a SQLite database whole into a PostgreSQL one that is still empty, in one
 // transaction, and checks the counts. It fails if another program has the file open.
 // With other engines, or a target that isn't empty, the error wraps [errors.ErrUnsupported].
-func (s *Store) CopyTo(ctx context.Context, target *Store) (copied []Copied, _ error) {
+func (s *Store) CopyTo(ctx context.Context, target *Store) (copied Copied, _ error) {
 	file, fromSQLite := s.engine.(*sqliteFile)
 	pg, toPostgres := target.engine.(*postgres)
 	if !fromSQLite || !toPostgres {
-		return nil, fmt.Errorf("%w: a copy goes from a SQLite file to a postgres:// URL", errors.ErrUnsupported)
+		return Copied{}, fmt.Errorf("%w: a copy goes from a SQLite file to a postgres:// URL", errors.ErrUnsupported)
 	}
 	var targetErr error
 	err := file.exclusively(ctx, func(from *sql.Conn) error {
@@ -40,7 +37,7 @@ func (s *Store) CopyTo(ctx context.Context, target *Store) (copied []Copied, _ e
 		return nil
 	})
 	if err = cmp.Or(s.fault(err), target.fault(targetErr)); err != nil {
-		return nil, err
+		return Copied{}, err
 	}
 	return copied, nil
 }
@@ -70,18 +67,20 @@ type copier struct {
 	tx   *tx
 }
 
-func (c copier) copyAll(ctx context.Context) (copied []Copied, _ error) {
+func (c copier) copyAll(ctx context.Context) (copied Copied, _ error) {
 	for _, table := range copiedTables {
 		rows, err := c.copyTable(ctx, table)
 		if err != nil {
-			return nil, fmt.Errorf("copying %s: %w", table, err)
+			return copied, fmt.Errorf("copying %s: %w", table, err)
 		}
-		copied = append(copied, Copied{table, rows})
+		if copied.Rows += rows; table == "events" {
+			copied.Events = rows
+		}
 	}
 
 	var lastSeq int64
 	if err := c.from.QueryRowContext(ctx, `SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'events'`).Scan(&lastSeq); err != nil {
-		return nil, err
+		return copied, err
 	}
 	_ = c.tx.exec(`SELECT setval(pg_get_serial_sequence('events', 'seq'), $1, false), setval('event_arrivals', $1, false),
 		setval(pg_get_serial_sequence('quarantine', 'number'), (SELECT coalesce(max(number), 0) + 1 FROM quarantine), false)`, lastSeq+1)

@@ -38,6 +38,12 @@ func fillWithEveryKindOfRow(t *testing.T, s *Store) {
 	require.NoError(t, s.write(ctx, func(t *tx) error { return t.exec(ownInsert, source, id(12), "a.b", string(event(12).Payload)) }))
 }
 
+func requireNoEmptyTable(t *testing.T, s *Store) {
+	for _, table := range copiedTables {
+		require.NotEqual(t, []int{0}, column[int](t, s, `SELECT count(*) FROM `+table), table)
+	}
+}
+
 // everything is all that can be learnt of a database.
 type everything struct {
 	Status      Status
@@ -70,9 +76,8 @@ func TestACopyIsWholeAndCarriesOnWhereTheFileLeftOff(t *testing.T) {
 	fillWithEveryKindOfRow(t, from)
 	copied, err := from.CopyTo(t.Context(), to)
 	require.NoError(t, err)
-	for _, table := range copied {
-		assert.Positive(t, table.Rows, table.Table)
-	}
+	assert.Equal(t, 13, copied.Events)
+	requireNoEmptyTable(t, to)
 	assert.Equal(t, readEverything(t, from), readEverything(t, to))
 
 	more := step(0, 14)

@@ -40,8 +40,8 @@ func openWriter(ctx context.Context, path string) (*writer, error) {
 	w := &writer{
 		pool:      pool,
 		turn:      make(chan struct{}, 1),
-		turnstile: flock.New(path + "-queue.lock"),
-		floor:     flock.New(path + "-write.lock"),
+		turnstile: lockBeside(path, "queue"),
+		floor:     lockBeside(path, "write"),
 		prepared:  map[string]*sql.Stmt{},
 	}
 	err = whileBusy(ctx, func() (err error) {

@@ -33,19 +33,13 @@ func (a *app) runCopy(ctx context.Context, to string) error {
 	}
 	return a.withStore(ctx, true, func(from *store.Store) error {
 		return a.withStoreAt(ctx, to, false, func(target *store.Store) error {
-			tables, err := from.CopyTo(ctx, target)
+			copied, err := from.CopyTo(ctx, target)
 			if errors.Is(err, errors.ErrUnsupported) {
 				return usageError{err}
 			} else if err != nil {
 				return err
 			}
-			r := copyReport{To: target.String()}
-			for _, copied := range tables {
-				if r.Rows += copied.Rows; copied.Table == "events" {
-					r.Events = copied.Rows
-				}
-			}
-			return a.console.Print(r)
+			return a.console.Print(copyReport{target.String(), copied.Events, copied.Rows})
 		})
 	})
 }

@@ -10,9 +10,10 @@ import (
 
 func (a *app) versionCommand() *cli.Command {
 	return &cli.Command{
-		Name:   "version",
-		Usage:  "print the version and the commit",
-		Action: a.action(func(context.Context) error { return a.console.Print(readVersion()) }),
+		Name:        "version",
+		Usage:       "print the version and the commit",
+		Description: "catchup version --json",
+		Action:      a.action(func(context.Context) error { return a.console.Print(readVersion()) }),
 	}
 }
 

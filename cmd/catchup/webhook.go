@@ -11,9 +11,10 @@ import (
 
 func (a *app) webhookCommand() *cli.Command {
 	return &cli.Command{
-		Name:     "webhook",
-		Usage:    "rotate a signing secret, or have the provider send deliveries again",
-		Commands: []*cli.Command{a.registerCommand(), a.retireCommand(), a.redeliverCommand()},
+		Name:        "webhook",
+		Usage:       "rotate a signing secret, or have the provider send deliveries again",
+		Description: "catchup webhook register --help",
+		Commands:    []*cli.Command{a.registerCommand(), a.retireCommand(), a.redeliverCommand()},
 	}
 }
 

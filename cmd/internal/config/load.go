@@ -43,10 +43,10 @@ func Load(cmd *cli.Command) (*Config, error) {
 		if err != nil {
 			return nil, err
 		}
+		source.Chosen = chosen
 		if err := apply(source.settings(), taken, c.layersFor(source, given, declared[name], file.shared)...); err != nil {
 			return nil, err
 		}
-		source.Chosen = chosen
 		c.Sources = append(c.Sources, source)
 	}
 	if v, ok := given["base-url"]; ok && c.Only == "" {

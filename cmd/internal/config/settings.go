@@ -103,7 +103,8 @@ func (s *Source) settings() []setting {
 }
 
 func (s *Source) pageLimit(value string) (int, error) {
-	if !s.IsSynced() { // providers differ in their maximum, and an unused one has no say
+	// Providers differ in their maximum, and one that is neither named nor in use has no say.
+	if s.Provider.NewLog == nil || !s.Chosen && !s.APIKey.IsSet() {
 		return 0, nil
 	}
 	limit, err := between(1, s.Provider.NewLog(provider.Access{}).Traits().MaxLimit)(value)

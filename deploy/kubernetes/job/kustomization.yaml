@@ -1,0 +1,10 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [job.yaml]
+labels:
+  - pairs: {app.kubernetes.io/name: catchup}
+    includeTemplates: true
+images:
+  - name: catchup
+    newName: registry.example.com/catchup  # where you pushed the image
+    newTag: v1

@@ -1,0 +1,54 @@
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: catchup
+spec:
+  schedule: "*/5 * * * *"
+  concurrencyPolicy: Forbid
+  startingDeadlineSeconds: 240
+  failedJobsHistoryLimit: 5
+  jobTemplate:
+    spec:
+      activeDeadlineSeconds: 600
+      backoffLimit: 1
+      podFailurePolicy:
+        rules:
+          # These need a person or a later run. After exit 6, a retry would succeed and hide it.
+          - action: FailJob
+            onExitCodes: {operator: In, values: [2, 3, 4, 5, 6, 7]}
+          - action: Ignore
+            onPodConditions:
+              - type: DisruptionTarget
+      template:
+        spec:
+          restartPolicy: Never
+          automountServiceAccountToken: false
+          enableServiceLinks: false
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            fsGroup: 65532
+            fsGroupChangePolicy: OnRootMismatch
+            seccompProfile: {type: RuntimeDefault}
+          containers:
+            - name: catchup
+              image: catchup
+              args: [sync, --lookback=10m, --timeout=4m, --require-db]
+              envFrom:
+                - configMapRef: {name: catchup}
+              resources:
+                requests: {cpu: 100m, memory: 128Mi}
+                limits: {memory: 640Mi}
+              securityContext:
+                allowPrivilegeEscalation: false
+                readOnlyRootFilesystem: true
+                capabilities: {drop: [ALL]}
+              volumeMounts:
+                - {name: secrets, mountPath: /secrets, readOnly: true}
+                - {name: data, mountPath: /data}
+          volumes:
+            - name: secrets
+              secret: {secretName: catchup, defaultMode: 0440}
+            - name: data
+              persistentVolumeClaim: {claimName: catchup}
