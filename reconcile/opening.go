@@ -42,7 +42,7 @@ func (r *run) open(ctx context.Context) (opening, error) {
 		return r.openNewScope(ctx)
 	case r.options.FromStart:
 		return r.openAtStart(ctx)
-	case r.Lookback > 0 && !r.lookBackLast:
+	case r.lookback > 0 && !r.looksBackLast():
 		return r.openEarlier(ctx, r.cursor.Time)
 	}
 	start, err := r.openAt(ctx, r.cursor.Position)
@@ -56,12 +56,39 @@ func (r *run) open(ctx context.Context) (opening, error) {
 
 func (r *run) openAt(ctx context.Context, position store.Position) (opening, error) {
 	page, err := r.pager.after(ctx, position.ID)
+	if err == nil {
+		err = r.checkReaches(ctx, position, page)
+	}
 	return opening{after: position, page: page}, err
+}
+
+// checkReaches tells the end of the log from an empty answer for a position that has aged out.
+func (r *run) checkReaches(ctx context.Context, position store.Position, answer schema.Page) error {
+	if !r.traits.Lenient || len(answer.Entries) > 0 || position.Time.IsZero() {
+		return nil
+	}
+	start, err := r.Log.Page(ctx, "", 1)
+	if err == nil && len(start.Entries) > 0 && start.Entries[0].CreatedAt.After(position.Time) {
+		return fmt.Errorf("reading after %q: %w", position.ID, schema.ErrUnknownPosition)
+	}
+	return err
+}
+
+// planLookback adds the log's lag to the lookback, until some run has succeeded that long after the cursor's entry.
+func (r *run) planLookback(ctx context.Context) error {
+	if r.lookback = r.Lookback; r.lookback >= r.traits.Lag {
+		return nil
+	}
+	status, err := r.Store.Status(ctx, r.Source)
+	if status.LastSuccess.Before(status.Cursor.Time.Add(r.traits.Lag)) {
+		r.lookback = r.traits.Lag
+	}
+	return err
 }
 
 // openEarlier starts at a remembered position that is older than at by the lookback.
 func (r *run) openEarlier(ctx context.Context, at time.Time) (opening, error) {
-	positions, err := r.Store.PositionsBefore(ctx, r.Source, at.Add(-r.Lookback), lookbackTries)
+	positions, err := r.Store.PositionsBefore(ctx, r.Source, at.Add(-r.lookback), lookbackTries)
 	if err != nil {
 		return opening{}, err
 	}
@@ -109,14 +136,25 @@ func (r *run) openNewScope(ctx context.Context) (opening, error) {
 	if err != nil {
 		return start, err
 	}
-	// Its oldest entries may all be of a new kind, and then only their time shows how far back the log reaches.
-	if entries := start.page.Entries; len(entries) > 0 && r.sameFingerprint() && !entries[0].CreatedAt.After(r.cursor.Time) {
-		known.readBefore = true
-	}
+	// Its oldest entries may all be of a new kind, and then only time shows how far back the log reaches.
+	entries := start.page.Entries
+	reachesCursor := time.Since(r.cursor.Time) < r.traits.Retention || (len(entries) > 0 && !entries[0].CreatedAt.After(r.cursor.Time))
+	known.readBefore = known.readBefore || (reachesCursor && r.sameFingerprint())
 	return r.replaceCursor(ctx, start, known)
 }
 
+// checkScope refuses to go by a cursor that says nothing of the entries that are asked for now.
+func (r *run) checkScope() error {
+	if r.cursor.ID == "" || r.cursor.Scope == r.traits.Scope {
+		return nil
+	}
+	return fmt.Errorf("%w: the cursor is for %q, not %q; if the change is meant, run an ordinary sync first", schema.ErrScope, r.cursor.Scope, r.traits.Scope)
+}
+
 func (r *run) openAfter(ctx context.Context) (opening, error) {
+	if err := r.checkScope(); err != nil {
+		return opening{}, err
+	}
 	start, err := r.openAt(ctx, store.Position{ID: r.options.After})
 	if errors.Is(err, schema.ErrUnknownPosition) {
 		return start, fmt.Errorf("reading after %q: %w", r.options.After, ErrUnknownAfter)

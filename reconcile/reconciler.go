@@ -43,7 +43,7 @@ type Reconciler struct {
 	// Limit is how many entries to ask for at a time. Zero means the log's maximum.
 	Limit int
 	// Lookback starts each run at least this long before the cursor's entry, to
-	// find events that became visible late. Zero means at the cursor.
+	// find events that became visible late. Zero means at the cursor, but for the log's [schema.Traits.Lag].
 	Lookback time.Duration
 	// Progress, unless nil, is called after each commit with the result so far.
 	Progress func(Result)

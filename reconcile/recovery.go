@@ -135,6 +135,9 @@ func (r *run) holdsCursor(ctx context.Context) (bool, error) {
 		return false, nil // its answer would prove nothing
 	}
 	page, err := r.Log.Page(ctx, r.cursor.ID, 1)
+	if err == nil {
+		err = r.checkReaches(ctx, r.cursor.Position, page)
+	}
 	if errors.Is(err, schema.ErrUnknownPosition) {
 		return false, nil
 	} else if err != nil {

@@ -25,11 +25,11 @@ type run struct {
 	pager  *pager
 	logger *slog.Logger
 
-	cursor store.Cursor // as the run found it
-	// lookBackLast is set after a run that didn't get through. A lookback that
-	// outlasts every run must not keep new events out.
-	lookBackLast bool
-	result       Result
+	cursor   store.Cursor // as the run found it
+	lookback time.Duration
+	// followsCutShort is set after a run that didn't get through.
+	followsCutShort bool
+	result          Result
 }
 
 func (r *Reconciler) newRun(ctx context.Context, options SyncOptions) (_ *run, done func()) {
@@ -65,7 +65,7 @@ func (r *run) syncAlone(ctx context.Context) error {
 		err = lockErr
 	default:
 		record.Outcome = store.CaughtUp
-		r.lookBackLast = record.FollowsCutShort && r.Lookback > 0 && !r.options.FromStart && r.options.After == ""
+		r.followsCutShort = record.FollowsCutShort
 		if err = r.Store.Adopt(ctx, r.Source, r.Log.Parse); err == nil {
 			err = r.sync(ctx)
 		}
@@ -94,6 +94,9 @@ func (r *run) lock(ctx context.Context, wait bool) (held context.Context, unlock
 }
 
 func (r *run) sync(ctx context.Context) error {
+	if err := r.planLookback(ctx); err != nil {
+		return err
+	}
 	err := r.readFromCursor(ctx)
 	// A page's end can age out before the next request. By then it is the saved
 	// cursor, and open knows what to do about one that is lost.
@@ -112,7 +115,7 @@ func (r *run) readFromCursor(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := r.readLog(ctx, start); err != nil || !r.lookBackLast || start.restart {
+	if err := r.readLog(ctx, start); err != nil || !r.looksBackLast() || start.restart {
 		return err
 	}
 
@@ -127,6 +130,11 @@ func (r *run) readFromCursor(ctx context.Context) error {
 		start.until = formerCursor.ID
 	}
 	return r.readLog(ctx, start)
+}
+
+// looksBackLast keeps a lookback that outlasts every run from keeping new events out.
+func (r *run) looksBackLast() bool {
+	return r.followsCutShort && r.lookback > 0 && !r.options.FromStart && r.options.After == ""
 }
 
 func (r *run) commit(steps []store.Step) (store.Counts, error) {

@@ -62,7 +62,7 @@ func (r *Reconciler) Verify(ctx context.Context, options VerifyOptions) (Audit, 
 		ctx = held
 		defer unlock()
 	}
-	if err := run.loadCursor(ctx); err != nil {
+	if err := cmp.Or(run.loadCursor(ctx), run.checkScope()); err != nil {
 		return Audit{}, err
 	}
 	if run.cursor.ID != "" {

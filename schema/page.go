@@ -3,6 +3,7 @@ package schema
 import (
 	"errors"
 	"slices"
+	"time"
 )
 
 // Errors that a provider's log wraps, so that its reader can act without knowing the provider.
@@ -11,6 +12,8 @@ var (
 	ErrKeyRejected = errors.New("the provider rejected the API key")
 	// ErrUnknownPosition means that the log holds no entry with the ID to read after.
 	ErrUnknownPosition = errors.New("the log does not hold that position")
+	// ErrScope means that the log can't be read with the [Traits.Scope] that is set.
+	ErrScope = errors.New("check the event types")
 	// ErrPageTooLarge means that a page is past a limit of size, and a shorter one may not be.
 	ErrPageTooLarge = errors.New("the page is too large")
 )
@@ -54,6 +57,10 @@ type Traits struct {
 	Fingerprint string
 	// Scope says which entries are asked for, if not all. When it changes, the log is read again from its start.
 	Scope string
+	// Retention is how long the provider keeps an entry at least, or zero if that isn't known.
+	Retention time.Duration
+	// Lag is how long after its time an entry may become visible, behind newer ones. What was read sooner is read again.
+	Lag time.Duration
 	// Lenient means that the provider may answer for a position in someone else's log, so that an answer proves nothing.
 	Lenient bool
 	// Compared names the members on which two copies of an event must agree, where

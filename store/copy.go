@@ -68,6 +68,10 @@ type copier struct {
 }
 
 func (c copier) copyAll(ctx context.Context) (copied Copied, _ error) {
+	// Until the sequences are set, someone's own receiver would draw a seq that is taken, and lose its row to the conflict.
+	if err := c.tx.exec(`LOCK TABLE events IN EXCLUSIVE MODE; SET LOCAL statement_timeout = 0`); err != nil {
+		return copied, err
+	}
 	for _, table := range copiedTables {
 		rows, err := c.copyTable(ctx, table)
 		if err != nil {

@@ -3,4 +3,4 @@
 package store
 
 // createForOwner has nothing to do where a new file takes its rights from its folder.
-func createForOwner(_, _ string) {}
+func createForOwner(string, ...string) {}

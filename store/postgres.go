@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -20,8 +21,9 @@ const roundTripTimeout = time.Minute
 type postgres struct {
 	name string
 	// home is the schema that holds the tables.
-	home string
-	pool *pgxpool.Pool
+	home        string
+	findingHome sync.Mutex
+	pool        *pgxpool.Pool
 }
 
 func (pg *postgres) close() error {
@@ -49,7 +51,8 @@ func (pg *postgres) numberArrivals(ctx context.Context) error {
 	}
 	return pg.transact(ctx, func(t *tx) error {
 		return t.exec(`UPDATE events SET arrival = numbered.arrival FROM (
-				SELECT seq, nextval('event_arrivals') AS arrival FROM events WHERE arrival IS NULL ORDER BY seq
+				SELECT seq, nextval('event_arrivals') AS arrival
+				FROM (SELECT seq FROM events WHERE arrival IS NULL ORDER BY seq FOR NO KEY UPDATE SKIP LOCKED) AS free
 			) AS numbered WHERE events.seq = numbered.seq`)
 	})
 }
@@ -63,9 +66,17 @@ func (*postgres) remains() string {
 }
 
 func (*postgres) explain(err error) error {
+	_, failedToConnect := errors.AsType[*pgconn.ConnectError](err)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && failedToConnect {
+		err = refusal // the rest tells of the tries that came before it
+	}
 	switch code := sqlState(err); {
 	case code == "3D000":
-		return fmt.Errorf("%w: %w; create it with createdb", ErrNoDatabase, err)
+		return fmt.Errorf("%w: %w; catchup creates its tables, but the database needs createdb", ErrNoDatabase, err)
+	case code == "25006":
+		return fmt.Errorf("%w; name the primary, or add target_session_attrs=read-write to the URL", err)
+	case code == "23505" && strings.Contains(err.Error(), "events_pkey"):
+		return fmt.Errorf("%w; the sequences are behind the rows, as after logical replication: see docs/postgresql.md", err)
 	case strings.HasPrefix(code, "28"):
 		return fmt.Errorf("%w; check the user, and PGPASSWORD or PGPASSFILE", err)
 	case code == "42P07":

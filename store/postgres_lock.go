@@ -41,6 +41,8 @@ func (pg *postgres) acquire(ctx context.Context, try string, key int64, wait boo
 		return holder{}, err
 	}
 	h := holder{pooled.Hijack()}
+	// A frozen process's kernel still answers for it. Should this fail, so does the next question.
+	_ = h.ask(countInto(new(int)), `SET idle_session_timeout = '30s'`)
 	for {
 		var got bool
 		if err = h.ask(into(&got), `SELECT `+try+`($1)`, key); got {
@@ -91,20 +93,23 @@ func (h holder) close() {
 // watch returns a context that ends when the connection breaks or check fails. The holder is not to be used until stop.
 func (h holder) watch(ctx context.Context, check func() error) (held context.Context, stop func()) {
 	held, end := context.WithCancelCause(ctx)
+	// The checks go on while the work winds down, or the server would take the holder for frozen.
+	holding, release := context.WithCancel(context.WithoutCancel(ctx))
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		var err error
 		for err == nil {
-			if err = h.idle(held, checkEvery); err == nil {
+			if err = h.idle(holding, checkEvery); err == nil {
 				err = check()
 			}
+			if errors.Is(err, errSharesChanged) {
+				end(err)
+				err = nil
+			}
 		}
-		if !errors.Is(err, errSharesChanged) {
-			err = fmt.Errorf("%w: %w", ErrLockLost, err)
-		}
-		end(err)
+		end(fmt.Errorf("%w: %w", ErrLockLost, err))
 	})
-	return held, func() { end(nil); watching.Wait() }
+	return held, func() { end(nil); release(); watching.Wait() }
 }
 
 func (pg *postgres) lock(ctx context.Context, job, source string, wait bool) (context.Context, func(), error) {

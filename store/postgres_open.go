@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"regexp"
 	"strconv"
@@ -17,14 +16,10 @@ import (
 	"github.com/catchup/catchup/schema"
 )
 
-// sessionSettings go to each connection. The timeouts free the locks of a process that froze
-// or a machine that vanished. A plan that was cached while the tables were empty would be slow once they fill.
-const sessionSettings = `SET client_encoding = 'UTF8'; SET lock_timeout = '30s'; SET idle_in_transaction_session_timeout = '30s';
-	SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3; SET tcp_user_timeout = 25000;
-	SET plan_cache_mode = force_custom_plan; SET jit = off;
-	SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`
-
-var postgresScheme = regexp.MustCompile(`^(?i)postgres(ql)?://`)
+var (
+	postgresScheme = regexp.MustCompile(`^(?i)postgres(ql)?://`)
+	nearlyURL      = regexp.MustCompile(`(?i)^postgres(ql)?[:/]+.*@|^postgres(ql)?:|://|password=|dbname=`)
+)
 
 func isPostgres(location string) bool { return postgresScheme.MatchString(location) }
 
@@ -34,7 +29,7 @@ func CheckLocation(location string) (err error) {
 	switch {
 	case isPostgres(location):
 		_, err = parsePostgresURL(location)
-	case location == "" || location == ":memory:" || strings.Contains(location, "://") || strings.Contains(location, "password=") || strings.Contains(location, "dbname="):
+	case location == "" || location == ":memory:" || nearlyURL.MatchString(location):
 		err = errors.New("it must be the path of a file, or a URL that begins with postgres://")
 	}
 	return err
@@ -47,17 +42,13 @@ func parsePostgresURL(location string) (*pgxpool.Config, error) {
 		return nil, errors.New("the URL is ambiguous; percent-encode any @, /, ? or # in the user and the password, or set PGPASSWORD")
 	}
 	config, err := pgxpool.ParseConfig("postgres://" + rest)
-	if err != nil {
+	if err != nil || strings.Contains(config.ConnConfig.Database, "=") {
 		return nil, errors.New("the URL, a file that it names or a PG* variable can't be read; the form is postgres://USER@HOST:5432/DATABASE?sslmode=verify-full")
 	}
 	config.MaxConns = max(config.MaxConns, 8)
 	c := config.ConnConfig
 	c.ConnectTimeout = cmp.Or(c.ConnectTimeout, 5*time.Second)
 	c.RuntimeParams["application_name"] = cmp.Or(c.RuntimeParams["application_name"], "catchup")
-	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, sessionSettings)
-		return err
-	}
 	return config, nil
 }
 
@@ -69,10 +60,8 @@ func (pg *postgres) open(ctx context.Context, location string, options Options) 
 	}
 	c := config.ConnConfig
 	pg.name = "postgres://" + net.JoinHostPort(c.Host, strconv.Itoa(int(c.Port))) + "/" + c.Database
+	config.AfterConnect = pg.setUpSession
 	if pg.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config); err != nil {
-		return err
-	}
-	if err := pg.findHome(ctx); err != nil {
 		return err
 	}
 
@@ -93,18 +82,6 @@ func (pg *postgres) open(ctx context.Context, location string, options Options) 
 		}
 		return m.run(t)
 	})
-}
-
-// findHome settles which schema holds the tables: the first on the search path, even if it has yet to be created.
-func (pg *postgres) findHome(ctx context.Context) error {
-	var encoding string
-	err := pg.query(ctx, into(&pg.home, &encoding), `SELECT coalesce(
-			nullif((parse_ident(current_setting('search_path'), false))[1], '$user'), current_schema(), 'public'
-		), current_setting('server_encoding')`, nil)
-	if err == nil && encoding != "UTF8" && encoding != "SQL_ASCII" {
-		return fmt.Errorf("its encoding is %s, which can't hold every event; create one with ENCODING 'UTF8'", encoding)
-	}
-	return err
 }
 
 func (pg *postgres) hasTables(t *tx) (found bool, _ error) {

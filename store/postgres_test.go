@@ -131,9 +131,56 @@ func TestNoErrorQuotesAPassword(t *testing.T) {
 	for _, location := range []string{
 		"postgres://me:12/hunter2@" + closed + "/db", "postgres://me:p@hunter2@" + closed + "/db", "postgres://me:hunter2%zz@" + closed + "/db",
 		"postgres://" + closed + "/db?password=hunter2&sslmode=sometimes", "mysql://me:hunter2@" + closed, "host=127.0.0.1 password=hunter2",
+		"postgres:/me:hunter2@" + closed + "/db", "postgres://" + closed + "/db&password=hunter2",
 	} {
 		err := CheckLocation(location)
 		require.Error(t, err, location)
 		assert.NotContains(t, err.Error(), "hunter2")
 	}
+}
+
+func TestAPayloadBoundAsBytesIsRefused(t *testing.T) {
+	_, err := outsiderOf(t, newPostgres(t)).Exec(`INSERT INTO events (source, id, payload) VALUES ('a', 'b', '{}'::bytea)`)
+	require.ErrorContains(t, err, "payload_is_text")
+}
+
+func TestTheTablesAreFoundWhereverTheyAreOnThePathAndWhateverTheirSchemaIsCalled(t *testing.T) {
+	s := newPostgres(t)
+	deliver(t, s, source, event(0))
+	home, other := s.engine.(*postgres).home, outsiderOf(t, s)
+	execute(t, other, `ALTER SCHEMA `+home+` RENAME TO "`+home+`-new"; CREATE SCHEMA `+home+`; CREATE TABLE `+home+`.events ()`)
+	t.Cleanup(func() { execute(t, other, `DROP SCHEMA "`+home+`-new" CASCADE`) })
+
+	moved := openAt(t, strings.Replace(locationOf(s), home, home+","+home+"-new", 1))
+	attempt(t, moved, 0, Attempt{Accepted: true})
+	assert.Equal(t, idsOf(0), listed(t, moved, Query{}))
+	requireTrueTallies(t, moved)
+}
+
+func TestTheFirstSchemaOfASearchPath(t *testing.T) {
+	for path, want := range map[string]string{
+		`"$user", public`: "", `$user,public`: "", ``: "", `""`: "", `My-Hooks,public`: "my-hooks", ` "A, ""b""" , c`: `A, "b"`,
+	} {
+		assert.Equal(t, want, firstSchemaOf(path), path)
+	}
+}
+
+func TestARowThatSomeoneHoldsKeepsNoOtherFromArriving(t *testing.T) {
+	s := newPostgres(t)
+	execute(t, outsiderOf(t, s), ownInsert, source, id(0), "a.b", "{}")
+	execute(t, begin(t, s), `SELECT FROM events FOR UPDATE`)
+	deliver(t, s, source, event(1))
+	marks, err := s.Marks(t.Context())
+	require.NoError(t, err)
+	assert.EqualValues(t, 1, marks.LastArrival)
+}
+
+func TestTheServerEndsTheSessionOfALockHolderThatFreezes(t *testing.T) {
+	pg := newPostgres(t).engine.(*postgres)
+	h, err := pg.acquire(t.Context(), "pg_try_advisory_lock", pg.lockKey(syncing, source), false)
+	require.NoError(t, err)
+	defer h.close()
+	var timeout string
+	require.NoError(t, h.ask(into(&timeout), `SHOW idle_session_timeout`))
+	assert.Equal(t, "30s", timeout)
 }

@@ -91,8 +91,10 @@ var bracketAsText = strings.NewReplacer("[", "[[]")
 // numberArrivals has nothing to do, as every writer gets its seq under the one lock.
 func (*sqliteFile) numberArrivals(context.Context) error { return nil }
 
+// lock uses a file of its own: opening and closing one of SQLite's would drop SQLite's locks.
 func (f *sqliteFile) lock(ctx context.Context, job, source string, wait bool) (_ context.Context, unlock func(), err error) {
-	file := lockBeside(f.path, job+"-"+url.QueryEscape(source))
+	file := flock.New(f.path + "-" + job + "-" + url.QueryEscape(source) + ".lock")
+	createForOwner(f.path, file.Path())
 	var held bool
 	if wait {
 		held, err = file.TryLockContext(ctx, lockPoll)
@@ -103,13 +105,6 @@ func (f *sqliteFile) lock(ctx context.Context, job, source string, wait bool) (_
 		return nil, nil, cmp.Or(err, ErrLocked)
 	}
 	return ctx, func() { _ = file.Unlock() }, nil
-}
-
-// lockBeside uses a file of its own: opening and closing one of SQLite's would drop SQLite's locks.
-func lockBeside(database, name string) *flock.Flock {
-	path := database + "-" + name + ".lock"
-	createForOwner(path, database)
-	return flock.New(path)
 }
 
 // shareForwarding gives all the work to one process, while the others stand by.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,8 +27,9 @@ type writer struct {
 	turnstile *flock.Flock
 	// floor outlasts SQLite's write lock by the checkpoint that may end a commit. If
 	// others wrote during every checkpoint, the write-ahead log would only ever grow.
-	floor    *flock.Flock
-	prepared map[string]*sql.Stmt
+	floor       *flock.Flock
+	createLocks func()
+	prepared    map[string]*sql.Stmt
 	// backfilled counts the events that the current transaction has added from a log.
 	backfilled int
 }
@@ -40,10 +42,11 @@ func openWriter(ctx context.Context, path string) (*writer, error) {
 	w := &writer{
 		pool:      pool,
 		turn:      make(chan struct{}, 1),
-		turnstile: lockBeside(path, "queue"),
-		floor:     lockBeside(path, "write"),
+		turnstile: flock.New(path + "-queue.lock"),
+		floor:     flock.New(path + "-write.lock"),
 		prepared:  map[string]*sql.Stmt{},
 	}
+	w.createLocks = sync.OnceFunc(func() { createForOwner(path, w.turnstile.Path(), w.floor.Path()) })
 	err = whileBusy(ctx, func() (err error) {
 		w.conn, err = pool.Conn(ctx)
 		return err
@@ -135,6 +138,7 @@ func (w *writer) isWanted() bool {
 }
 
 func (w *writer) begin(ctx context.Context) (err error) {
+	w.createLocks()
 	defer func() { err = errors.Join(err, w.turnstile.Unlock()) }()
 	return whileBusy(ctx, func() error {
 		for _, lock := range []*flock.Flock{w.turnstile, w.floor} {

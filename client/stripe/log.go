@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/catchup/catchup/client"
 	"github.com/catchup/catchup/client/internal/eventlog"
@@ -94,7 +95,10 @@ func (a *API) list(ctx context.Context, limit int, parameter, value string) (sch
 
 // Traits describes the log. A webhook's data is in its endpoint's API version, and so may differ from the log's.
 func (a *API) Traits() schema.Traits {
-	return schema.Traits{MaxLimit: maxLimit, Fingerprint: eventlog.Fingerprint(a.baseURL(), a.Key), Compared: []string{"id", "type", "created", "livemode"}}
+	return schema.Traits{
+		MaxLimit: maxLimit, Fingerprint: eventlog.Fingerprint(a.baseURL(), a.Key),
+		Retention: 30 * 24 * time.Hour, Lag: time.Minute, Compared: []string{"id", "type", "created", "livemode"},
+	}
 }
 
 // Parse finds the ID, type, subject and time in a webhook body.

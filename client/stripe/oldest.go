@@ -3,17 +3,30 @@ package stripe
 import (
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"strconv"
 
+	"github.com/catchup/catchup/client/internal/eventlog"
 	"github.com/catchup/catchup/schema"
 )
 
 // searchedSeconds is a little more than Stripe keeps.
 const searchedSeconds = 32 * 24 * 60 * 60
 
-// oldest returns the start of the log, for which Stripe has no request.
-func (a *API) oldest(ctx context.Context, limit int) (schema.Page, error) {
+// oldest returns the start of the log, for which Stripe has no request. An event
+// that the search stands on may age out under it, and then it begins again.
+func (a *API) oldest(ctx context.Context, limit int) (page schema.Page, err error) {
+	for range 3 {
+		page, err = a.search(ctx, limit)
+		if !errors.Is(err, schema.ErrUnknownPosition) && !eventlog.HasStatus(err, http.StatusBadRequest) {
+			break
+		}
+	}
+	return page, err
+}
+
+func (a *API) search(ctx context.Context, limit int) (schema.Page, error) {
 	page, err := a.list(ctx, limit, "", "")
 	if err != nil || page.Last {
 		slices.Reverse(page.Entries)

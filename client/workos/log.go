@@ -1,4 +1,4 @@
-// Package workos speaks to WorkOS, which keeps its events for 30 days.
+// Package workos speaks to WorkOS, which keeps its events for at least 30 days.
 package workos
 
 import (
@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/catchup/catchup/client"
 	"github.com/catchup/catchup/client/internal/eventlog"
@@ -46,6 +47,10 @@ type API struct {
 // Page returns up to limit events that follow the one whose ID is after. An empty after means the start of the log.
 func (a *API) Page(ctx context.Context, after string, limit int) (schema.Page, error) {
 	page, err := a.list(ctx, after, limit)
+	if after != "" && eventlog.HasStatus(err, http.StatusBadRequest, http.StatusNotFound, http.StatusUnprocessableEntity) {
+		_, err = a.list(ctx, "", 1) // the types may be what it refused
+		return schema.Page{}, cmp.Or(err, eventlog.Unknown(after))
+	}
 	if err == nil && after != "" && !a.served.Take(after) {
 		err = a.confirm(ctx, after, page)
 	}
@@ -58,11 +63,19 @@ func (a *API) Page(ctx context.Context, after string, limit int) (schema.Page, e
 
 // confirm makes sure that something lies behind a page: asked for what follows an unknown ID, WorkOS may serve its oldest events.
 func (a *API) confirm(ctx context.Context, after string, page schema.Page) error {
-	oldest, err := a.list(ctx, "", 1)
-	if err == nil && (len(oldest.Entries) == 0 || (len(page.Entries) > 0 && bytes.Equal(page.Entries[0].Raw, oldest.Entries[0].Raw))) {
+	start, err := a.list(ctx, "", 1)
+	if err != nil || len(start.Entries) == 0 {
+		return cmp.Or(err, eventlog.Unknown(after))
+	}
+	// Some of the page may have aged out between the two requests.
+	oldest := start.Entries[0]
+	reachesOldest := slices.ContainsFunc(page.Entries, func(e schema.Entry) bool {
+		return bytes.Equal(e.Raw, oldest.Raw) || (!e.CreatedAt.IsZero() && e.CreatedAt.Before(oldest.CreatedAt))
+	})
+	if reachesOldest && oldest.ID != after {
 		return eventlog.Unknown(after)
 	}
-	return err
+	return nil
 }
 
 func (a *API) list(ctx context.Context, after string, limit int) (schema.Page, error) {
@@ -71,11 +84,8 @@ func (a *API) list(ctx context.Context, after string, limit int) (schema.Page, e
 		query.Set("after", after)
 	}
 	page, err := format.Get(ctx, a.Client, a.baseURL()+"/events?"+query.Encode(), http.Header{"Authorization": {"Bearer " + a.Key}}, limit == 1)
-	switch {
-	case after != "" && eventlog.HasStatus(err, http.StatusBadRequest, http.StatusNotFound, http.StatusUnprocessableEntity):
-		return page, eventlog.Unknown(after)
-	case eventlog.HasStatus(err, http.StatusBadRequest, http.StatusUnprocessableEntity):
-		return page, fmt.Errorf("%w; check that WorkOS knows each of the event types %q", err, a.scope())
+	if after == "" && eventlog.HasStatus(err, http.StatusBadRequest, http.StatusUnprocessableEntity) {
+		return page, fmt.Errorf("%w; %w, as WorkOS must know each of %q", err, schema.ErrScope, a.scope())
 	}
 	return page, err
 }
@@ -84,7 +94,7 @@ func (a *API) list(ctx context.Context, after string, limit int) (schema.Page, e
 func (a *API) Traits() schema.Traits {
 	return schema.Traits{
 		MaxLimit: 100, Fingerprint: eventlog.Fingerprint(a.baseURL(), a.Key), Scope: a.scope(), Lenient: true,
-		Compared: []string{"id", "event", "created_at", "data"},
+		Retention: 30 * 24 * time.Hour, Compared: []string{"id", "event", "created_at", "data"},
 	}
 }
 

@@ -64,7 +64,7 @@ func (a *app) withScratchStore(ctx context.Context, use func(*store.Store) error
 
 func (a *app) withStoreAt(ctx context.Context, path string, mustExist bool, use func(*store.Store) error) error {
 	db, err := store.Open(ctx, path, store.Options{MustExist: mustExist, Logger: a.console.Log})
-	if errors.Is(err, store.ErrNoDatabase) {
+	if errors.Is(err, store.ErrNoDatabase) && mustExist {
 		return fmt.Errorf("%w; check --db and its volume, or create it with a first sync or serve", err)
 	} else if err != nil {
 		return err

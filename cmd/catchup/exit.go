@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v3"
@@ -36,7 +38,7 @@ func exitCode(err error) int {
 	_, needsPerson := errors.AsType[attentionError](err)
 	_, notAccepted := errors.AsType[unacceptedError](err)
 	switch {
-	case misused, noSuchHelp, errors.Is(err, store.ErrNoDatabase):
+	case misused, noSuchHelp, errors.Is(err, store.ErrNoDatabase), errors.Is(err, schema.ErrScope):
 		return exitUsage
 	case errors.Is(err, store.ErrStorage):
 		return exitStorage
@@ -60,7 +62,7 @@ func (a *app) finish(ctx context.Context, err error) int {
 	var codes []int
 	var problems []string
 	for _, problem := range each(err) {
-		codes, problems = append(codes, exitCode(problem)), append(problems, problem.Error())
+		codes, problems = append(codes, exitCode(problem)), append(problems, printable(problem))
 	}
 	code := precedence[slices.IndexFunc(precedence, func(code int) bool { return slices.Contains(codes, code) })]
 	if stop, ok := errors.AsType[signalError](context.Cause(ctx)); ok && code == exitFailed {
@@ -68,6 +70,14 @@ func (a *app) finish(ctx context.Context, err error) int {
 	}
 	a.console.Fail(code, problems...)
 	return code
+}
+
+var password = regexp.MustCompile(`(?i)(:/+[^:/@\s]*:)\S+(@)|(password=)\S+`)
+
+// printable drops the password from a database URL that was given in the wrong place, and so is quoted back.
+func printable(err error) string {
+	text := strings.NewReplacer(":\n\t", ": ", "\n\t", "\n").Replace(err.Error()) // pgx indents a list of its tries
+	return password.ReplaceAllString(text, "$1$3...$2")
 }
 
 // A usageError is wrong usage or configuration.

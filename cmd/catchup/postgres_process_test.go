@@ -155,6 +155,7 @@ func TestCopyMovesASiteToPostgreSQL(t *testing.T) {
 	s.run(0, "sync")
 	move := []string{"copy", "--db", "catchup.db", "--to", s.usePostgres(t).url()}
 	s.run(2, "status")
+	assert.Contains(t, s.run(2, "sync", "--db", strings.Replace(move[4], "/postgres?", "/misspelt?", 1)), "createdb")
 
 	serving, _ := s.serve("--db", "catchup.db")
 	assert.Contains(t, s.run(1, move...), "another program has it open")

@@ -111,7 +111,7 @@ func (a *app) runSync(ctx context.Context, options syncOptions) error {
 		return several(append(errs, a.writeMetrics(db))...)
 	}
 	err = a.withStore(ctx, a.config.RequireDB || options.DryRun, syncAll)
-	if errors.Is(err, store.ErrNoDatabase) && !a.config.RequireDB {
+	if errors.Is(err, store.ErrNoDatabase) && options.DryRun && !a.config.RequireDB {
 		a.console.Log.Info("there is no database yet, so the dry run compares with an empty one", "cause", err)
 		return a.withScratchStore(ctx, syncAll)
 	}

@@ -66,7 +66,7 @@ func TestWhatWorkOSsEmulatorSentWhileTheReceiverWasDownIsRecovered(t *testing.T)
 
 	s.env = append(s.env, "WORKOS_API_KEY="+workosKey)
 	assert.Contains(t, s.run(2, "sync"), "--fetch-type")
-	assert.Contains(t, s.run(1, "sync", "--fetch-type", "user.craeted"), "check that WorkOS knows")
+	assert.Contains(t, s.run(2, "sync", "--fetch-type", "user.craeted"), "check the event types")
 	s.env = append(s.env, "CATCHUP_FETCH_TYPE=user.created")
 	assert.Equal(t, "workos: recovered 250 events that the receiver missed, 20 already there, caught up\n", s.run(0, "sync"))
 	assert.Regexp(t, `^workos: checked 270 entries from \S+ to \S+, nothing missing\n$`, s.run(0, "verify"))

@@ -70,6 +70,7 @@ var providers = []provider{
 	{"workos", refuses, connectWorkOS, workos.Webhook{}, workosBody, answerAsWorkOS},
 	{"workos ignoring an unknown ID", ignores, connectWorkOS, workos.Webhook{}, workosBody, answerAsWorkOS},
 	{"workos comparing IDs", comparesIDs, connectWorkOS, workos.Webhook{}, workosBody, answerAsWorkOS},
+	{"workos serving nothing for an unknown ID", servesNothing, connectWorkOS, workos.Webhook{}, workosBody, answerAsWorkOS},
 	{"stripe", refuses, connectStripe, stripe.Webhook{}, stripeBody, answerAsStripe},
 	{"stripe comparing IDs", comparesIDs, connectStripe, stripe.Webhook{}, stripeBody, answerAsStripe},
 	{"stripe serving nothing for an unknown ID", servesNothing, connectStripe, stripe.Webhook{}, stripeBody, answerAsStripe},
@@ -166,7 +167,7 @@ func workosBody(it item) string {
 func answerAsWorkOS(f *fake, query url.Values) (int, string) {
 	kinds := strings.Split(query.Get("events"), ",")
 	rest, ok := f.after(slices.DeleteFunc(slices.Clone(f.log), func(it item) bool { return !slices.Contains(kinds, it.kind) }), query.Get("after"))
-	if !ok || query.Get("order") != "asc" {
+	if !ok || query.Get("order") != "asc" || slices.Contains(kinds, "user.misspelt") {
 		return http.StatusBadRequest, `{}`
 	}
 	page, next := rest[:min(len(rest), limitIn(query), 70)], "null"

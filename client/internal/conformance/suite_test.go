@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/catchup/catchup/client"
-	"github.com/catchup/catchup/client/workos"
 	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store"
@@ -139,7 +138,12 @@ func TestARunThatFailsAtAnyRequestLeavesNoHoleAndTheNextResumes(t *testing.T) {
 			failed = err != nil
 			require.Equal(t, idsOf(log[:cut.Stored]), a.stored())
 			a.change(func() { a.instead = nil })
-			require.Equal(t, len(log)-cut.Stored, a.sync(log).Fetched)
+			resumed := a.sync(log)
+			require.Equal(t, len(log)-cut.Stored, resumed.Stored)
+			if a.Log.Traits().Lag == 0 {
+				require.Zero(t, resumed.Duplicates)
+			}
+			require.LessOrEqual(t, resumed.Duplicates, 100, "a lag costs one page")
 		}
 	})
 }
@@ -180,10 +184,13 @@ func TestLookbackAndVerifyFindWhatBecameVisibleLate(t *testing.T) {
 
 func TestACursorThatAgedOutIsAPossibleGap(t *testing.T) {
 	forEachProvider(t, func(t *testing.T, a *account) {
-		a.sync(items(0, 10))
-		result := a.sync(items(30, 200))
-		assert.Equal(t, 170, result.Stored)
-		assert.Equal(t, &store.Gap{LostCursor: "evt_000009", From: epoch.Add(3 * time.Minute), To: epoch.Add(10 * time.Minute)}, result.Gap)
+		for _, lookback := range []time.Duration{0, time.Minute} {
+			a.Store, a.Lookback, a.Limit = newStore(t), lookback, 3
+			a.sync(items(0, 10))
+			result := a.sync(items(30, 200))
+			assert.Equal(t, 170, result.Stored)
+			assert.Equal(t, &store.Gap{LostCursor: "evt_000009", From: epoch.Add(3 * time.Minute), To: epoch.Add(10 * time.Minute)}, result.Gap)
+		}
 	})
 }
 
@@ -233,34 +240,4 @@ func TestAnEntryWithNoIDIsQuarantinedAndBlocksNothing(t *testing.T) {
 		log[2].id += strings.Repeat("0", 2000)
 		assert.Equal(t, store.Counts{Pages: 1, Fetched: 5, Stored: 4, Quarantined: 1}, a.sync(log).Counts)
 	})
-}
-
-func TestStripesStartIsFoundInFewRequestsHoweverLongTheLog(t *testing.T) {
-	a := newAccount(t, providerNamed("stripe"))
-	a.hold(items(0, 100_000))
-	page, err := a.Log.Page(t.Context(), "", 100)
-	require.NoError(t, err)
-	assert.Equal(t, "evt_000000 evt_000099", page.Entries[0].ID+" "+page.End())
-	a.change(func() { assert.LessOrEqual(t, a.requests, 25) })
-}
-
-func TestNewWorkOSTypesHaveTheirHistoryRead(t *testing.T) {
-	a, log := newAccount(t, providerNamed("workos ignoring an unknown ID")), items(0, 300)
-	for i := range 150 {
-		log[i].kind = "user.updated"
-	}
-	assert.Equal(t, 150, a.sync(log).Stored)
-
-	api := a.Log.(*workos.API)
-	api.Types = []string{"user.updated", "user.created"}
-	_, err := a.try(reconcile.SyncOptions{After: log[200].id})
-	require.NoError(t, err)
-	widened := a.sync(log)
-	assert.Equal(t, 150, widened.Stored)
-	assert.Nil(t, widened.Gap)
-
-	slices.Reverse(api.Types)
-	assert.Zero(t, a.sync(log).Fetched, "their order is no change")
-	api.Types = []string{"user.updated"}
-	assert.Nil(t, a.sync(log).Gap)
 }

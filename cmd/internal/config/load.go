@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -49,7 +50,7 @@ func Load(cmd *cli.Command) (*Config, error) {
 		}
 		c.Sources = append(c.Sources, source)
 	}
-	if v, ok := given["base-url"]; ok && c.Only == "" {
+	if v := cmp.Or(given["base-url"], file.shared["base-url"]); v != (value{}) && c.Only == "" {
 		return c, c.checkBaseURLIsUsed(v)
 	}
 	return c, nil

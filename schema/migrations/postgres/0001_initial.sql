@@ -30,7 +30,9 @@ CREATE TABLE events (
     -- A row from someone's own receiver gets one once it has committed.
     arrival       bigint,
     UNIQUE (source, id),
-    CONSTRAINT has_payload CHECK (adopted OR payload IS NOT NULL)
+    CONSTRAINT has_payload CHECK (adopted OR payload IS NOT NULL),
+    -- Bound as bytes, a payload would be stored in hex, and keep the real event out.
+    CONSTRAINT payload_is_text CHECK (adopted OR NOT starts_with(payload, E'\\x'))
 );
 
 CREATE SEQUENCE event_arrivals OWNED BY events.arrival;
@@ -91,13 +93,15 @@ CREATE TABLE untried (
 
 -- catchup counts the rows that it inserts itself. Triggers follow what becomes of them:
 -- they take a statement's old rows out of the counts, and put its new ones in.
-CREATE FUNCTION catchup_recount() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE FUNCTION catchup_recount() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog AS $$
 DECLARE
     sign CONSTANT integer := TG_ARGV[0];
 BEGIN
     IF NOT EXISTS (SELECT FROM changed WHERE adopted) THEN
         RETURN NULL;
     END IF;
+    -- Whatever the caller's path, and whatever the schema is called by now.
+    PERFORM set_config('search_path', quote_ident(TG_TABLE_SCHEMA), true);
 
     INSERT INTO tallies AS t
     SELECT source, sort_time / 3600000000, sign * count(*) FILTER (WHERE origin <> 'log'),

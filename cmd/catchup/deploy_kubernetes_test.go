@@ -1,0 +1,108 @@
+//go:build unix
+
+package main
+
+import (
+	"cmp"
+	"net/http"
+	"os"
+	"path"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/catchup/catchup/client/watcher/watchertest"
+)
+
+// A workload is the part of a CronJob, a Job or a Deployment that decides what runs.
+type workload struct {
+	Spec struct {
+		JobTemplate *workload `yaml:"jobTemplate"`
+		Template    struct {
+			Spec struct{ Containers []container }
+		}
+		PodFailurePolicy struct {
+			Rules []struct {
+				OnExitCodes struct{ Values []int } `yaml:"onExitCodes"`
+			}
+		} `yaml:"podFailurePolicy"`
+	}
+}
+
+type container struct {
+	Args         []string
+	Env          []struct{ Name string }
+	VolumeMounts []struct {
+		Name string
+		Path string `yaml:"mountPath"`
+	} `yaml:"volumeMounts"`
+	Liveness  probe `yaml:"livenessProbe"`
+	Readiness probe `yaml:"readinessProbe"`
+}
+
+type probe struct {
+	Get struct{ Path string } `yaml:"httpGet"`
+}
+
+func (d *deployment) workload(name string) (w workload) {
+	require.NoError(d.t, yaml.Unmarshal([]byte(d.shipped("kubernetes/"+name)), &w))
+	return *cmp.Or(w.Spec.JobTemplate, &w)
+}
+
+func (w workload) container() container { return w.Spec.Template.Spec.Containers[0] }
+
+// startPod does for a workload what the kubelet would, with the ConfigMap of a folder.
+func (d *deployment) startPod(name, folder string) *process {
+	c := d.workload(name).container()
+	for _, mount := range c.VolumeMounts {
+		require.NoError(d.t, os.MkdirAll(d.dir+mount.Path, 0o700))
+		if mount.Name == "secrets" {
+			for key, value := range map[string]string{"watcher.key": watchertest.Key, "watcher.secrets": watchertest.Secret, "admin.token": "a token for the page"} {
+				d.install(path.Join(mount.Path, key), value)
+			}
+		}
+	}
+	return d.startWith(d.settings("kubernetes/"+folder+"/catchup.env"), c.Args)
+}
+
+func TestTheCronJobAndTheJobRunOnSQLite(t *testing.T) {
+	forEachDeployment(t, func(t *testing.T, d *deployment) {
+		assert.Contains(t, d.requireExit(d.startPod("sqlite/cronjob.yaml", "sqlite"), 2), "no database")
+		assert.Contains(t, d.requireExit(d.startPod("job/job.yaml", "sqlite"), 0), "recovered 250 events")
+		d.fake.Append(watchertest.History(epoch, 250, 260)...)
+		assert.Contains(t, d.requireExit(d.startPod("sqlite/cronjob.yaml", "sqlite"), 0), "recovered 10 events")
+		d.requireForwarded(260)
+	})
+}
+
+func TestTheReplicasAndTheCronJobRunOnPostgreSQL(t *testing.T) {
+	forEachDeployment(t, func(t *testing.T, d *deployment) {
+		d.usePostgres(t)
+		replica := d.workload("postgres/serve.yaml").container()
+		for _, c := range []container{replica, d.workload("postgres/cronjob.yaml").container()} {
+			assert.Equal(t, "PGPASSWORD", c.Env[0].Name)
+		}
+
+		serving, address := d.awaitListening(d.startPod("postgres/serve.yaml", "postgres"))
+		d.eventually("a sync", func() bool { return strings.Contains(serving.said(), "recovered 250 events") })
+		for _, p := range []probe{replica.Liveness, replica.Readiness} {
+			status, _ := fetch(t, "http://"+address+p.Get.Path)
+			assert.Equal(t, http.StatusOK, status, p.Get.Path)
+		}
+		assert.Equal(t, http.StatusOK, deliver(address, 250))
+		d.fake.Append(watchertest.History(epoch, 250, 260)...)
+		assert.Contains(t, d.requireExit(d.startPod("postgres/cronjob.yaml", "postgres"), 0), "recovered 9 events")
+		d.requireForwarded(260)
+	})
+}
+
+func TestACronJobRetriesOnlyWhatFailedForNow(t *testing.T) {
+	d := &deployment{site: newSite(t)}
+	for _, name := range []string{"sqlite/cronjob.yaml", "postgres/cronjob.yaml"} {
+		final := d.workload(name).Spec.PodFailurePolicy.Rules[0].OnExitCodes.Values
+		assert.ElementsMatch(t, precedence, append(final, exitFailed), name)
+	}
+}

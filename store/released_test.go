@@ -1,0 +1,97 @@
+package store
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/catchup/catchup/schema"
+)
+
+var release = flag.Bool("release", false, "write testdata for a new format; needs CATCHUP_TEST_POSTGRES and pg_dump")
+
+// dumpedSchema stands for the schema's name in a released dump.
+const dumpedSchema = "released_schema"
+
+// releasedFile names a file that was written along with a format, and is never written again.
+func releasedFile(format int, name string) string {
+	return filepath.Join("testdata", fmt.Sprintf("format-%d", format), name)
+}
+
+func readReleased(t *testing.T, format int, name string) string {
+	content, err := os.ReadFile(releasedFile(format, name))
+	require.NoError(t, err, "for a new migration, run: go test ./store -run Released -release")
+	return string(content)
+}
+
+func migrationDigests(format int) string {
+	return fmt.Sprintf("%x sqlite\n%x postgres\n",
+		sha256.Sum256([]byte(schema.SQLiteMigrations()[format-1])), sha256.Sum256([]byte(schema.PostgresMigrations()[format-1])))
+}
+
+func TestAReleasedDatabaseOpensWholeAndCarriesOn(t *testing.T) {
+	newest := len(schema.SQLiteMigrations())
+	if *release {
+		writeReleased(t, newest)
+	}
+	for format := 1; format <= newest; format++ {
+		assert.Equal(t, readReleased(t, format, "migrations.sha256"), migrationDigests(format), "a released migration is never edited")
+
+		t.Run(fmt.Sprint("sqlite ", format), func(t *testing.T) {
+			path := filepath.Join(t.TempDir(), "catchup.db")
+			require.NoError(t, os.WriteFile(path, []byte(readReleased(t, format, "database.sqlite")), 0o600))
+			requireWhole(t, openAt(t, path), readReleased(t, format, "contents.json"))
+		})
+		t.Run(fmt.Sprint("postgres ", format), func(t *testing.T) {
+			location := postgresURL(t)
+			home := regexp.MustCompile(`search_path=(\w+)`).FindStringSubmatch(location)[1]
+			execute(t, outsider(t, location), strings.ReplaceAll(readReleased(t, format, "postgres.sql"), dumpedSchema, home))
+			requireWhole(t, openAt(t, location), readReleased(t, format, "contents.json"))
+		})
+	}
+}
+
+func requireWhole(t *testing.T, s *Store, contents string) {
+	requireNoEmptyTable(t, s)
+	found, err := json.Marshal(readEverything(t, s))
+	require.NoError(t, err)
+	require.JSONEq(t, contents, string(found))
+
+	more := step(0, 14)
+	more.From = id(9)
+	assert.Equal(t, Counts{Pages: 1, Fetched: 15, Stored: 3, Duplicates: 12}, commit(t, s, more))
+	assert.Equal(t, id(14), cursorID(t, s))
+	requireTrueTallies(t, s)
+}
+
+func writeReleased(t *testing.T, format int) {
+	require.NoError(t, os.Mkdir(releasedFile(format, ""), 0o755))
+	file, server := newSQLite(t), newPostgres(t)
+	fillWithEveryKindOfRow(t, file)
+	_, err := file.Backup(t.Context(), releasedFile(format, "database.sqlite"))
+	require.NoError(t, err)
+	_, err = file.CopyTo(t.Context(), server)
+	require.NoError(t, err)
+
+	home := server.engine.(*postgres).home
+	dump, err := exec.Command("pg_dump", "--inserts", "--no-owner", "--schema", home, os.Getenv("CATCHUP_TEST_POSTGRES")).Output()
+	require.NoError(t, err)
+	statements := regexp.MustCompile(`(?m)^(--|\\).*\n|^\n`).ReplaceAllString(string(dump), "") // comments, and what only psql knows
+	contents, err := json.MarshalIndent(readEverything(t, file), "", "\t")
+	require.NoError(t, err)
+	for name, content := range map[string]string{
+		"postgres.sql": strings.ReplaceAll(statements, home, dumpedSchema), "contents.json": string(contents) + "\n", "migrations.sha256": migrationDigests(format),
+	} {
+		require.NoError(t, os.WriteFile(releasedFile(format, name), []byte(content), 0o644))
+	}
+}
