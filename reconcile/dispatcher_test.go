@@ -26,7 +26,7 @@ func TestEachEventIsSentOnceOldestFirstWhateverOrderItArrivedIn(t *testing.T) {
 		assert.Equal(t, reconcile.DrainResult{}, h.drain())
 
 		calls, accepted := h.seen()
-		assert.Equal(t, names(0, 20), accepted)
+		assert.Equal(t, names(20), accepted)
 		assert.Equal(t, reconcile.Delivery{Event: entries(0, 1, 3)[0].Event, Source: "watcher", Attempt: 1}, calls[0].Delivery)
 	})
 }
@@ -64,7 +64,7 @@ func TestABacklogLargerThanTheWindowKeepsItsOrder(t *testing.T) {
 		_, _, err := h.Store.Replay(t.Context(), store.Query{Source: "watcher"}, false)
 		require.NoError(t, err)
 		h.drain()
-		assert.Equal(t, slices.Repeat(names(0, 60), 2), h.acceptedIDs())
+		assert.Equal(t, slices.Repeat(names(60), 2), h.acceptedIDs())
 	})
 }
 
@@ -152,7 +152,7 @@ func TestASecondDispatcherStandsByAndTakesOverAtOnce(t *testing.T) {
 		stopFirst()
 		h.put(entries(50, 60, 50)...)
 		pass(time.Second)
-		assert.ElementsMatch(t, names(0, 60), h.acceptedIDs())
+		assert.ElementsMatch(t, names(60), h.acceptedIDs())
 	})
 }
 
@@ -184,7 +184,7 @@ func TestSendingPausesWhileOutcomesCannotBeSaved(t *testing.T) {
 
 		h.column(`DROP TRIGGER full`)
 		pass(time.Minute)
-		assert.ElementsMatch(t, names(0, 500), h.acceptedIDs())
+		assert.ElementsMatch(t, names(500), h.acceptedIDs())
 	})
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/catchup/catchup/schema"
 )
 
-// ErrDoNotRetry, wrapped in a [Handler]'s error, makes the event dead at once.
+// ErrDoNotRetry makes an event dead at once, when a [Handler]'s error wraps it.
 var ErrDoNotRetry = errors.New("do not retry")
 
 // A Delivery is one attempt to hand an event to the application.

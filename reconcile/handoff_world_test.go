@@ -83,8 +83,8 @@ func (h *handoff) acceptedIDs() []string {
 
 func name(n int) string { return fmt.Sprintf("e%d", n) }
 
-func names(first, last int) (all []string) {
-	for n := first; n < last; n++ {
+func names(count int) (all []string) {
+	for n := range count {
 		all = append(all, name(n))
 	}
 	return all

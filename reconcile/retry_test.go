@@ -104,7 +104,7 @@ func TestAnApplicationThatIsDownIsProbedAndThenGetsFullSpeed(t *testing.T) {
 			pass(9 * time.Second)
 			assert.GreaterOrEqual(t, len(h.acceptedIDs()), 998, "all but the last probes, which wait for their retry")
 			pass(15 * time.Second)
-			assert.ElementsMatch(t, names(0, 1000), h.acceptedIDs())
+			assert.ElementsMatch(t, names(1000), h.acceptedIDs())
 		})
 	}
 }
@@ -125,7 +125,7 @@ func TestADrainGivesUpOnAnApplicationThatIsDown(t *testing.T) {
 func TestManyRefusedEventsAreNotTakenForAnApplicationThatIsDown(t *testing.T) {
 	inBubble(t, func(t *testing.T, h *handoff) {
 		h.put(entries(0, 200, 200)...)
-		h.answerWith(refusing(names(0, 150)...))
+		h.answerWith(refusing(names(150)...))
 		assert.Equal(t, 50, h.drain().Accepted)
 
 		pass(time.Minute)

@@ -62,7 +62,7 @@ func (f *sqliteFile) transact(ctx context.Context, change func(*tx) error) error
 }
 
 func (f *sqliteFile) query(ctx context.Context, scan scanner, query string, args []any) error {
-	rows, err := f.readers.QueryContext(ctx, sqliteDialect.translate(query), sqliteArgs(args)...)
+	rows, err := f.readers.QueryContext(ctx, sqliteDialect.translate(query), sqliteArgs(args)...) //nolint:rowserrcheck // eachRow does
 	if err != nil {
 		return err
 	}

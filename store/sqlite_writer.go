@@ -163,7 +163,7 @@ func (w *writer) query(scan scanner, query string, args []any) error {
 	if err != nil {
 		return err
 	}
-	rows, err := statement.Query(sqliteArgs(args)...)
+	rows, err := statement.Query(sqliteArgs(args)...) //nolint:rowserrcheck // eachRow does
 	if err != nil {
 		return err
 	}

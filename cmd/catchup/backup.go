@@ -32,11 +32,12 @@ func (a *app) runBackup(ctx context.Context) error {
 	path := strings.TrimSpace(a.args[0])
 	return a.withStore(ctx, true, func(db *store.Store) error {
 		size, err := db.Backup(ctx, path)
-		if errors.Is(err, os.ErrExist) {
+		switch {
+		case errors.Is(err, os.ErrExist):
 			return usagef("%s exists, and a backup overwrites nothing; name a new file", path)
-		} else if errors.Is(err, errors.ErrUnsupported) {
+		case errors.Is(err, errors.ErrUnsupported):
 			return usagef("backup is for SQLite; back PostgreSQL up with pg_dump, as in pg_dump --format=custom --schema=SCHEMA --file=FILE DATABASE")
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		return a.console.Print(backupReport{path, size})

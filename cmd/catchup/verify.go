@@ -103,11 +103,12 @@ func (r verifyReport) Lines() []string {
 	if r.From != nil {
 		parts[0] += " from " + report.TimeOr(*r.From, "") + " to " + report.TimeOr(*r.To, "")
 	}
-	if !r.Complete {
+	switch {
+	case !r.Complete:
 		parts = append(parts, "but stopped before the end")
-	} else if r.PossibleGap {
+	case r.PossibleGap:
 		parts = append(parts, "found a possible gap")
-	} else if r.Missing == 0 {
+	case r.Missing == 0:
 		parts = append(parts, "nothing missing")
 	}
 	parts = appendCount(parts, r.Missing, "missing")
