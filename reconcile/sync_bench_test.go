@@ -127,14 +127,15 @@ func benchmarkFill(b *testing.B, name string, fake *watchertest.Server, events i
 }
 
 func BenchmarkBackfill(b *testing.B) {
-	const events = 100_000
-	for _, order := range []string{"rising", "random"} {
-		b.Run(order, func(b *testing.B) {
-			fake := largeLog(b, events, order == "random")
-			benchmarkFill(b, "catchup", fake, events, catchupSync)
-			benchmarkFill(b, "plain", fake, events, plainSync)
-			benchmarkFill(b, "postgres", fake, events, postgresSync)
-		})
+	for _, events := range []int{100_000, 1_000_000} {
+		for _, order := range []string{"rising", "random"} {
+			b.Run(fmt.Sprint(events, "/", order), func(b *testing.B) {
+				fake := largeLog(b, events, order == "random")
+				benchmarkFill(b, "catchup", fake, events, catchupSync)
+				benchmarkFill(b, "plain", fake, events, plainSync)
+				benchmarkFill(b, "postgres", fake, events, postgresSync)
+			})
+		}
 	}
 }
 
