@@ -171,3 +171,24 @@ func BenchmarkNothingNew(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkVerify compares reading stretches of the log at once with paging through it, at 20 ms a page.
+func BenchmarkVerify(b *testing.B) {
+	const events = 60_000
+	fake, path := largeLog(b, events, true), filepath.Join(b.TempDir(), "events.db")
+	catchupSync(b, fake, path)
+	fake.Inject(func(int) watchertest.Fault { time.Sleep(20 * time.Millisecond); return nil })
+	db, err := store.Open(b.Context(), path, store.Options{})
+	require.NoError(b, err)
+	defer db.Close()
+	worker := reconcile.Reconciler{Source: "watcher", Log: &watcher.API{Key: watchertest.Key, BaseURL: fake.URL}, Store: db}
+	for _, parallel := range []int{1, 4} {
+		b.Run(fmt.Sprint(parallel, " at once"), func(b *testing.B) {
+			for b.Loop() {
+				audit, err := worker.Verify(b.Context(), reconcile.VerifyOptions{Parallel: parallel})
+				require.NoError(b, err)
+				require.Equal(b, events, audit.Checked)
+			}
+		})
+	}
+}

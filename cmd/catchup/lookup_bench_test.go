@@ -1,14 +1,10 @@
-//go:build linux
+//go:build unix
 
 package main
 
 import (
-	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
-	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -35,15 +31,6 @@ func BenchmarkMillionEvents(b *testing.B) {
 			}
 		})
 	}
-	for _, since := range []string{"9d", "91d"} {
-		b.Run("events --json --since "+since, func(b *testing.B) {
-			for b.Loop() {
-				listing := exec.Command("catchup", "events", "--json", "--since", since)
-				listing.Dir = s.dir
-				b.ReportMetric(peakMiB(b, listing), "peak-MiB")
-			}
-		})
-	}
 
 	p, _ := s.serve("--admin-listen", "127.0.0.1:0")
 	admin := s.adminURL(p)
@@ -54,21 +41,6 @@ func BenchmarkMillionEvents(b *testing.B) {
 				require.Equal(b, http.StatusOK, status)
 			}
 		})
-	}
-}
-
-// peakMiB runs a command. Its rusage would include the memory of this process, from before the exec.
-func peakMiB(b *testing.B, cmd *exec.Cmd) (peak float64) {
-	require.NoError(b, cmd.Start())
-	highWater := regexp.MustCompile(`VmHWM:\s+(\d+)`)
-	for ; ; time.Sleep(10 * time.Millisecond) {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
-		match := highWater.FindSubmatch(status)
-		if match == nil {
-			require.NoError(b, cmd.Wait())
-			return peak / 1024
-		}
-		peak, _ = strconv.ParseFloat(string(match[1]), 64)
 	}
 }
 

@@ -112,9 +112,16 @@ func (s *service) run(ctx context.Context, db *store.Store) error {
 
 // keepAdopting completes the rows that someone's own receiver inserts.
 func (s *service) keepAdopting(ctx context.Context, db *store.Store) {
+	var adoptedTo store.Marks
 	for wait := time.Duration(0); pause(ctx, wait) == nil; {
 		wait = time.Second
-		if err := s.adoptAll(ctx, db); err != nil && ctx.Err() == nil {
+		marks, err := db.Marks(ctx)
+		if err == nil && marks != adoptedTo {
+			err = s.adoptAll(ctx, db)
+		}
+		if err == nil {
+			adoptedTo = marks
+		} else if ctx.Err() == nil {
 			s.console.Log.Error("can't complete the rows of another receiver", "error", err)
 			wait = time.Minute
 		}
