@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -54,11 +55,21 @@ func (s *site) usePostgres(t *testing.T) *cluster {
 	return c
 }
 
+var portsTried atomic.Int32
+
+// freeAddress stays below the ports that the kernel hands out, so no other test takes it while its server is down.
 func freeAddress(t testing.TB) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	var err error
+	for range 100 {
+		var listener net.Listener
+		port := 20_000 + (os.Getpid()*100+int(portsTried.Add(1)))%12_000
+		if listener, err = net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port)); err == nil {
+			require.NoError(t, listener.Close())
+			return listener.Addr().String()
+		}
+	}
 	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
+	return ""
 }
 
 func (c *cluster) url() string {
@@ -69,7 +80,8 @@ func (c *cluster) run(program string, args ...string) {
 	cmd := exec.Command(program, append(args, "--pgdata", "data")...)
 	cmd.Dir, cmd.SysProcAttr = c.folder, &syscall.SysProcAttr{Credential: c.owner}
 	output, err := cmd.CombinedOutput()
-	require.NoError(c.t, err, string(output))
+	log, _ := os.ReadFile(c.folder + "/log")
+	require.NoError(c.t, err, "%s%s", output, log)
 }
 
 func (c *cluster) start() {
