@@ -42,7 +42,7 @@ spec:
                     secretKeyRef: {name: catchup, key: postgres.password}
               resources:
                 requests: {cpu: 100m, memory: 128Mi}
-                limits: {memory: 640Mi}
+                limits: {memory: 768Mi}
               securityContext:
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true

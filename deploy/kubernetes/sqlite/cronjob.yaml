@@ -39,7 +39,7 @@ spec:
                 - configMapRef: {name: catchup}
               resources:
                 requests: {cpu: 100m, memory: 128Mi}
-                limits: {memory: 640Mi}
+                limits: {memory: 768Mi}
               securityContext:
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true
