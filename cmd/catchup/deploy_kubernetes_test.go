@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,7 +23,10 @@ type workload struct {
 	Spec struct {
 		JobTemplate *workload `yaml:"jobTemplate"`
 		Template    struct {
-			Spec struct{ Containers []container }
+			Spec struct {
+				InitContainers []container `yaml:"initContainers"`
+				Containers     []container
+			}
 		}
 		PodFailurePolicy struct {
 			Rules []struct {
@@ -56,7 +60,14 @@ func (w workload) container() container { return w.Spec.Template.Spec.Containers
 
 // startPod does for a workload what the kubelet would, with the ConfigMap of a folder.
 func (d *deployment) startPod(name, folder string) *process {
-	c := d.workload(name).container()
+	w := d.workload(name)
+	for _, c := range w.Spec.Template.Spec.InitContainers {
+		d.requireExit(d.startContainer(c, folder), 0)
+	}
+	return d.startContainer(w.container(), folder)
+}
+
+func (d *deployment) startContainer(c container, folder string) *process {
 	for _, mount := range c.VolumeMounts {
 		require.NoError(d.t, os.MkdirAll(d.dir+mount.Path, 0o700))
 		if mount.Name == "secrets" {
@@ -75,6 +86,7 @@ func TestTheCronJobAndTheJobRunOnSQLite(t *testing.T) {
 		d.fake.Append(watchertest.History(epoch, 250, 260)...)
 		assert.Contains(t, d.requireExit(d.startPod("sqlite/cronjob.yaml", "sqlite"), 0), "recovered 10 events")
 		d.requireForwarded(260)
+		d.requireDailyCheck("sqlite")
 	})
 }
 
@@ -96,12 +108,24 @@ func TestTheReplicasAndTheCronJobRunOnPostgreSQL(t *testing.T) {
 		d.fake.Append(watchertest.History(epoch, 250, 260)...)
 		assert.Contains(t, d.requireExit(d.startPod("postgres/cronjob.yaml", "postgres"), 0), "recovered 9 events")
 		d.requireForwarded(260)
+		d.requireDailyCheck("postgres")
 	})
+}
+
+// requireDailyCheck has an event turn up behind the cursor, and then an odd entry that only the first sync reports.
+func (d *deployment) requireDailyCheck(folder string) {
+	d.fake.Replace(slices.Insert(watchertest.History(epoch, 0, 260), 5, watchertest.NewEntry(999, epoch))...)
+	assert.Contains(d.t, d.requireExit(d.startPod(folder+"/verify.yaml", folder), 0), "261")
+
+	d.fake.Append(watchertest.Entry{ID: "evt_odd", Raw: []byte(`{"id":"evt_odd"}`)})
+	d.requireExit(d.startPod(folder+"/cronjob.yaml", folder), exitAttention)
+	d.requireExit(d.startPod(folder+"/cronjob.yaml", folder), 0)
+	assert.Contains(d.t, d.requireExit(d.startPod(folder+"/verify.yaml", folder), exitAttention), "quarantine")
 }
 
 func TestACronJobRetriesOnlyWhatFailedForNow(t *testing.T) {
 	d := &deployment{site: newSite(t)}
-	for _, name := range []string{"sqlite/cronjob.yaml", "postgres/cronjob.yaml"} {
+	for _, name := range []string{"sqlite/cronjob.yaml", "postgres/cronjob.yaml", "sqlite/verify.yaml", "postgres/verify.yaml"} {
 		final := d.workload(name).Spec.PodFailurePolicy.Rules[0].OnExitCodes.Values
 		assert.ElementsMatch(t, precedence, append(final, exitFailed), name)
 	}

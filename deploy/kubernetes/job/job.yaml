@@ -11,6 +11,12 @@ spec:
       restartPolicy: Never
       automountServiceAccountToken: false
       enableServiceLinks: false
+      affinity:
+        podAffinity:  # pods that overlap can share the volume only on one node
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels: {app.kubernetes.io/name: catchup}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

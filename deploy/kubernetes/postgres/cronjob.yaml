@@ -33,7 +33,7 @@ spec:
           containers:
             - name: catchup
               image: catchup
-              args: [sync, --lookback=10m, --timeout=4m, --require-db]
+              args: [sync, --timeout=4m, --require-db]
               envFrom:
                 - configMapRef: {name: catchup}
               env:

@@ -24,6 +24,12 @@ spec:
           restartPolicy: Never
           automountServiceAccountToken: false
           enableServiceLinks: false
+          affinity:
+            podAffinity:  # pods that overlap can share the volume only on one node
+              requiredDuringSchedulingIgnoredDuringExecution:
+                - topologyKey: kubernetes.io/hostname
+                  labelSelector:
+                    matchLabels: {app.kubernetes.io/name: catchup}
           securityContext:
             runAsNonRoot: true
             runAsUser: 65532
@@ -34,7 +40,7 @@ spec:
           containers:
             - name: catchup
               image: catchup
-              args: [sync, --lookback=10m, --timeout=4m, --require-db]
+              args: [sync, --timeout=4m, --require-db]
               envFrom:
                 - configMapRef: {name: catchup}
               resources:

@@ -1,6 +1,6 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [cronjob.yaml, claim.yaml]
+resources: [cronjob.yaml, verify.yaml, claim.yaml]
 configMapGenerator:
   - name: catchup
     envs: [catchup.env]

@@ -1,0 +1,60 @@
+# Stores what came later than the lookback. Then fails, each day, for as long as anything awaits a person.
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: catchup-verify
+spec:
+  schedule: "17 3 * * *"
+  concurrencyPolicy: Forbid
+  startingDeadlineSeconds: 43200
+  failedJobsHistoryLimit: 5
+  jobTemplate:
+    spec:
+      activeDeadlineSeconds: 2700
+      backoffLimit: 1
+      podFailurePolicy:
+        rules:
+          # These need a person or a later run.
+          - action: FailJob
+            onExitCodes: {operator: In, values: [2, 3, 4, 5, 6, 7]}
+          - action: Ignore
+            onPodConditions:
+              - type: DisruptionTarget
+      template:
+        spec:
+          restartPolicy: Never
+          automountServiceAccountToken: false
+          enableServiceLinks: false
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            fsGroup: 65532
+            seccompProfile: {type: RuntimeDefault}
+          initContainers:
+            - &container
+              name: verify
+              image: catchup
+              args: [verify, --repair, --timeout=20m]
+              envFrom:
+                - configMapRef: {name: catchup}
+              env:
+                - name: PGPASSWORD
+                  valueFrom:
+                    secretKeyRef: {name: catchup, key: postgres.password}
+              resources:
+                requests: {cpu: 100m, memory: 128Mi}
+                limits: {memory: 768Mi}
+              securityContext:
+                allowPrivilegeEscalation: false
+                readOnlyRootFilesystem: true
+                capabilities: {drop: [ALL]}
+              volumeMounts:
+                - {name: secrets, mountPath: /secrets, readOnly: true}
+          containers:
+            - <<: *container
+              name: status
+              args: [status, --check]
+          volumes:
+            - name: secrets
+              secret: {secretName: catchup, defaultMode: 0440}
