@@ -64,8 +64,8 @@ func (p *dispatch) settle(o outcome) {
 func (p *dispatch) describeFailure(attempt *store.Attempt, o outcome) {
 	p.result.LastFailure = o.err
 	attempt.Failures, attempt.Detail = o.Failures+1, o.err.Error()
-	if refusal, ok := errors.AsType[*Refusal](o.err); ok {
-		attempt.Status, attempt.Detail = refusal.Status, refusal.Excerpt
+	if refusal, ok := errors.AsType[*StatusError](o.err); ok {
+		attempt.Status, attempt.Detail = refusal.Code, refusal.Excerpt
 	}
 	attempt.Detail = strings.ToValidUTF8(attempt.Detail[:min(len(attempt.Detail), maxDetail)], "\ufffd")
 

@@ -24,7 +24,7 @@ type Delivery struct {
 // A Handler is the application. It gets each event at least once, so it must
 // tolerate a repeat. An error or a panic is a failed attempt.
 //
-// Calls are concurrent, but never for one subject. They should end when ctx does.
+// Calls are concurrent, but never two at once for the same subject. They should end when ctx does.
 type Handler interface {
 	Handle(ctx context.Context, delivery Delivery) error
 }
@@ -49,13 +49,13 @@ func (routes ByType) Handle(ctx context.Context, delivery Delivery) error {
 	return fmt.Errorf("no handler for the type %q: %w", delivery.Type, ErrDoNotRetry)
 }
 
-// A Refusal is the error of a [Handler] that speaks HTTP, for an answer that is no 2xx.
-type Refusal struct {
-	Status int
+// A StatusError is the error of a [Handler] that speaks HTTP, for an answer that is no 2xx.
+type StatusError struct {
+	Code int
 	// Excerpt is the beginning of the answer. It is kept with the attempt, and never logged.
 	Excerpt string
 }
 
-func (r *Refusal) Error() string {
-	return strings.TrimSpace(fmt.Sprintf("the application answered %d %s", r.Status, http.StatusText(r.Status)))
+func (e *StatusError) Error() string {
+	return strings.TrimSpace(fmt.Sprintf("the application answered %d %s", e.Code, http.StatusText(e.Code)))
 }

@@ -69,8 +69,8 @@ func (p *pace) observe(err error) {
 }
 
 func isUnreachable(err error) bool {
-	if refusal, ok := errors.AsType[*Refusal](err); ok {
-		return refusal.Status == http.StatusTooManyRequests || (refusal.Status >= http.StatusBadGateway && refusal.Status <= http.StatusGatewayTimeout)
+	if refusal, ok := errors.AsType[*StatusError](err); ok {
+		return refusal.Code == http.StatusTooManyRequests || (refusal.Code >= http.StatusBadGateway && refusal.Code <= http.StatusGatewayTimeout)
 	}
 	_, ok := errors.AsType[net.Error](err) // a timeout is one too
 	return ok

@@ -46,7 +46,7 @@ type Reconciler struct {
 	// find events that became visible late. Zero means at the cursor, but for the log's [schema.Traits.Lag].
 	Lookback time.Duration
 	// Progress, unless nil, is called after each commit with the result so far.
-	Progress func(Result)
+	Progress func(SyncResult)
 	// Logger takes warnings. Nil means [slog.Default].
 	Logger *slog.Logger
 }
@@ -62,7 +62,7 @@ type SyncOptions struct {
 	AcceptNewLog bool
 	// DryRun counts what would happen, and changes nothing.
 	DryRun bool
-	// Forwarding, unless nil, has a dry run count [Result.WouldOwe] by this filter.
+	// Forwarding, unless nil, has a dry run count [SyncResult.WouldOwe] by this filter.
 	Forwarding *store.Filter
 }
 
@@ -72,9 +72,9 @@ type SyncOptions struct {
 //
 // A source has one run at a time, across processes. An ordinary run that finds
 // another under way is skipped; one with FromStart, After or AcceptNewLog waits.
-func (r *Reconciler) Sync(ctx context.Context, options SyncOptions) (Result, error) {
+func (r *Reconciler) Sync(ctx context.Context, options SyncOptions) (SyncResult, error) {
 	if err := r.validate(options); err != nil {
-		return Result{}, err
+		return SyncResult{}, err
 	}
 	run, done := r.newRun(ctx, options)
 	defer done()

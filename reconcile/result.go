@@ -11,8 +11,8 @@ import (
 	"github.com/catchup/catchup/store"
 )
 
-// A Result is what a run did or, in a dry run, would do.
-type Result struct {
+// A SyncResult is what a run did or, in a dry run, would do.
+type SyncResult struct {
 	store.Counts
 	// Cursor is the saved cursor, or empty if there is none yet.
 	Cursor string
@@ -33,7 +33,7 @@ type Result struct {
 }
 
 // String returns one line for a person.
-func (r Result) String() string {
+func (r SyncResult) String() string {
 	if r.Skipped {
 		return "skipped, because another run holds this source"
 	}

@@ -17,12 +17,12 @@ import (
 	"github.com/catchup/catchup/store"
 )
 
-var unavailable = &reconcile.Refusal{Status: http.StatusServiceUnavailable}
+var unavailable = &reconcile.StatusError{Code: http.StatusServiceUnavailable}
 
 func refusing(ids ...string) reconcile.HandlerFunc {
 	return func(_ context.Context, d reconcile.Delivery) error {
 		if slices.Contains(ids, d.ID) {
-			return &reconcile.Refusal{Status: http.StatusInternalServerError, Excerpt: "bad \xff" + strings.Repeat("x", 5000)}
+			return &reconcile.StatusError{Code: http.StatusInternalServerError, Excerpt: "bad \xff" + strings.Repeat("x", 5000)}
 		}
 		return nil
 	}

@@ -29,7 +29,7 @@ type run struct {
 	lookback time.Duration
 	// followsCutShort is set after a run that didn't get through.
 	followsCutShort bool
-	result          Result
+	result          SyncResult
 }
 
 func (r *Reconciler) newRun(ctx context.Context, options SyncOptions) (_ *run, done func()) {
@@ -41,7 +41,7 @@ func (r *Reconciler) newRun(ctx context.Context, options SyncOptions) (_ *run, d
 		saving:     saving,
 		pager:      newPager(r.Log, r.Limit),
 		logger:     cmp.Or(r.Logger, slog.Default()).With("source", r.Source),
-		result:     Result{DryRun: options.DryRun},
+		result:     SyncResult{DryRun: options.DryRun},
 	}, cancel
 }
 

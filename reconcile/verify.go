@@ -12,7 +12,7 @@ import (
 	"github.com/catchup/catchup/store"
 )
 
-// maxListed is how many IDs of each kind an Audit names.
+// maxListed is how many IDs of each kind a VerifyResult names.
 const maxListed = 10_000
 
 // VerifyOptions adjust [Reconciler.Verify].
@@ -25,8 +25,8 @@ type VerifyOptions struct {
 	Parallel int
 }
 
-// An Audit is how the store compares with the log. It counts each entry once.
-type Audit struct {
+// A VerifyResult is how the store compares with the log. It counts each entry once.
+type VerifyResult struct {
 	// Checked counts the entries that were read, From the oldest To the newest.
 	Checked  int
 	From, To time.Time
@@ -48,26 +48,26 @@ type Audit struct {
 
 // Verify reads the log again, up to an empty page, and compares it with the
 // store. It never moves the cursor, and changes no event unless it repairs.
-func (r *Reconciler) Verify(ctx context.Context, options VerifyOptions) (Audit, error) {
+func (r *Reconciler) Verify(ctx context.Context, options VerifyOptions) (VerifyResult, error) {
 	if err := r.validate(SyncOptions{}); err != nil {
-		return Audit{}, err
+		return VerifyResult{}, err
 	}
 	run, done := r.newRun(ctx, SyncOptions{})
 	defer done()
 	if options.Repair {
 		held, unlock, err := run.lock(ctx, true)
 		if err != nil {
-			return Audit{}, err
+			return VerifyResult{}, err
 		}
 		ctx = held
 		defer unlock()
 	}
 	if err := cmp.Or(run.loadCursor(ctx), run.checkScope()); err != nil {
-		return Audit{}, err
+		return VerifyResult{}, err
 	}
 	if run.cursor.ID != "" {
 		if same, err := run.isSameLog(ctx, schema.Page{}); err != nil || !same {
-			return Audit{}, cmp.Or(err, run.otherLogError())
+			return VerifyResult{}, cmp.Or(err, run.otherLogError())
 		}
 	}
 	v := &verification{run: run, options: options, seed: maphash.MakeSeed(), seen: map[uint64]finding{}}
@@ -84,7 +84,7 @@ type verification struct {
 	seed    maphash.Seed
 
 	mu                 sync.Mutex
-	audit              Audit
+	audit              VerifyResult
 	seen               map[uint64]finding // by a hash of the ID, which is a fraction of its size
 	missing, different []store.Position
 	gone               []string // positions that the log no longer holds
@@ -175,7 +175,7 @@ func (v *verification) note(entries []schema.Entry, findings []finding, repaired
 	}
 	a.Checked, a.Repaired, a.NewlyQuarantined = len(v.seen), a.Repaired+repaired.Stored, a.NewlyQuarantined+repaired.Quarantined
 	if v.Progress != nil {
-		v.Progress(Result{Counts: store.Counts{Fetched: a.Checked}, Reached: a.To})
+		v.Progress(SyncResult{Counts: store.Counts{Fetched: a.Checked}, Reached: a.To})
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 
 var repair = reconcile.VerifyOptions{Repair: true}
 
-func (w *world) verify(options reconcile.VerifyOptions) reconcile.Audit {
+func (w *world) verify(options reconcile.VerifyOptions) reconcile.VerifyResult {
 	w.t.Helper()
 	audit, err := w.Verify(w.t.Context(), options)
 	require.NoError(w.t, err)
@@ -47,7 +47,7 @@ func (w *world) withHoles(n int, holes ...int) *world {
 func TestVerifyTellsTheMissingFromTheMerelyNewerAndChangesNothing(t *testing.T) {
 	w := newWorld(t).withHoles(30, 0, 17)
 	w.fake.Append(history(30, 33)...)
-	assert.Equal(t, reconcile.Audit{
+	assert.Equal(t, reconcile.VerifyResult{
 		Checked: 33, From: epoch, To: epoch.Add(32 * time.Second), Missing: 2, Newer: 3, MissingIDs: []string{id(0), id(17)}, DifferentIDs: []string{},
 	}, w.verify(reconcile.VerifyOptions{}))
 	assert.Len(t, w.stored(), 28)

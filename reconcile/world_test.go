@@ -116,11 +116,11 @@ func ids(entries []watchertest.Entry) (all []string) {
 	return all
 }
 
-func (w *world) try(options reconcile.SyncOptions) (reconcile.Result, error) {
+func (w *world) try(options reconcile.SyncOptions) (reconcile.SyncResult, error) {
 	return w.Sync(w.t.Context(), options)
 }
 
-func (w *world) sync(options reconcile.SyncOptions) reconcile.Result {
+func (w *world) sync(options reconcile.SyncOptions) reconcile.SyncResult {
 	w.t.Helper()
 	result, err := w.try(options)
 	require.NoError(w.t, err)

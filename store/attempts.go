@@ -14,16 +14,14 @@ type Attempt struct {
 	Number   int
 	EndedAt  time.Time
 	Accepted bool
-
-	// The rest is for one that failed.
-
-	// Status is the application's HTTP status, or 0, and Detail the error or an excerpt of the answer.
+	// Status is a failure's HTTP status, or 0, and Detail its error or an excerpt of the answer.
 	Status int
 	Detail string
-	// Failures counts them since the event last became owed, this one included.
+
+	// Failures and RetryAt are for [Store.RecordAttempts] alone, and aren't read back. They are the failures
+	// since the event last became owed, this one included, and when the next attempt is due: zero makes it dead.
 	Failures int
-	// RetryAt is when the next attempt is due. Zero means never: the event is dead.
-	RetryAt time.Time
+	RetryAt  time.Time
 }
 
 // RecordAttempts saves attempts at source's events, and what follows from them, in one transaction.
@@ -50,7 +48,7 @@ func (s *Store) RecordAttempts(ctx context.Context, source string, attempts []At
 				waiting = append(waiting, a.Seq)
 			}
 		}
-		for state, seqs := range map[string][]int64{"done": accepted, "dead": dead, "wait": waiting} {
+		for state, seqs := range map[Handoff][]int64{HandoffAccepted: accepted, HandoffDead: dead, HandoffWaiting: waiting} {
 			if err := t.setHandoff(state, seqs); err != nil {
 				return err
 			}
@@ -83,13 +81,13 @@ func (t *tx) recordAttempt(source string, a Attempt) error {
 		ON CONFLICT (seq) DO UPDATE SET due = $3, failures = $4`, a.Seq, source, a.RetryAt.UnixMicro(), a.Failures)
 }
 
-func (t *tx) setHandoff(state string, seqs []int64) error {
+func (t *tx) setHandoff(state Handoff, seqs []int64) error {
 	if len(seqs) == 0 {
 		return nil
 	}
 	err := t.exec(`UPDATE OR FAIL events SET handoff = $1
-		WHERE seq = ANY($2) AND (payload IS NOT NULL OR $1 = 'done')`, state, seqs)
-	if err == nil && state != "wait" {
+		WHERE seq = ANY($2) AND (payload IS NOT NULL OR $1 = 'done')`, string(state), seqs)
+	if err == nil && state != HandoffWaiting {
 		err = t.exec(`DELETE FROM retries WHERE seq = ANY($1)`, seqs)
 	}
 	return err

@@ -12,6 +12,8 @@ var (
 	ErrStorage = errors.New("storage failed")
 	// ErrNoDatabase means that [Options.MustExist] was set, and there is none.
 	ErrNoDatabase = errors.New("no database")
+	// ErrAccess means that PostgreSQL refused the login, or that its user lacks a right.
+	ErrAccess = errors.New("access refused")
 	// ErrLocked means that another run holds the source.
 	ErrLocked = errors.New("another run holds this source")
 	// ErrLockLost is why a lock's context ends when the connection that held it breaks.
@@ -32,7 +34,7 @@ func (s *Store) fault(err error) error {
 	err = s.engine.explain(err)
 	for _, harmless := range []error{
 		context.Canceled, context.DeadlineExceeded, errors.ErrUnsupported,
-		ErrNoDatabase, errAway, errBusy, errCursorMoved, errStillRead, errStillOpen,
+		ErrNoDatabase, ErrAccess, errAway, errBusy, errCursorMoved, errStillRead, errStillOpen,
 	} {
 		if errors.Is(err, harmless) {
 			return fmt.Errorf("%s: %w", s.name, err)

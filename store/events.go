@@ -33,9 +33,20 @@ type Record struct {
 	InLog     bool
 	// Removed is "pruned" or "erased", or empty.
 	Removed string
-	// Handoff is "owed" before any attempt, "wait" for a retry, "done", "dead", or "void" for one that will never be sent.
-	Handoff string
+	Handoff Handoff
 }
+
+// A Handoff is how far an event has come on its way to the application.
+type Handoff string
+
+// An event is owed until its first attempt, and waiting for a retry. A dead one can be replayed; a cancelled one is never sent.
+const (
+	HandoffOwed      Handoff = "owed"
+	HandoffWaiting   Handoff = "wait"
+	HandoffAccepted  Handoff = "done"
+	HandoffDead      Handoff = "dead"
+	HandoffCancelled Handoff = "void"
+)
 
 // Events passes each the events that q picks, in the order of their times, in constant memory.
 func (s *Store) Events(ctx context.Context, q Query, each func(Record) error) error {
@@ -66,8 +77,8 @@ func (s *Store) Events(ctx context.Context, q Query, each func(Record) error) er
 
 // Arrivals passes each the events that q picks among those that arrived between two readings of the marks, in that order.
 func (s *Store) Arrivals(ctx context.Context, q Query, since, upTo Marks, each func(Record) error) error {
-	for after := since.LastArrival; after < upTo.LastArrival; after += placesPerRead {
-		args := parameters{after, min(after+placesPerRead, upTo.LastArrival)}
+	for after := since.lastArrival; after < upTo.lastArrival; after += placesPerRead {
+		args := parameters{after, min(after+placesPerRead, upTo.lastArrival)}
 		condition := q.where(&args)
 		var seqs []int64
 		err := s.query(ctx, appendTo(&seqs),

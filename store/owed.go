@@ -83,8 +83,8 @@ func (s *Store) readOwed(ctx context.Context, after Place, take func(*Owed) bool
 
 // Marks tell, by changing, that a reader's picture of the events is out of date.
 type Marks struct {
-	// LastArrival rises with each event from any source. An event that commits later always counts as arriving later.
-	LastArrival int64
+	// lastArrival rises with each event from any source. An event that commits later always counts as arriving later.
+	lastArrival int64
 	Erasures    int
 }
 
@@ -93,7 +93,7 @@ func (s *Store) Marks(ctx context.Context) (m Marks, err error) {
 	if err := s.engine.numberArrivals(ctx); err != nil {
 		return m, s.fault(err)
 	}
-	err = s.query(ctx, into(&m.LastArrival, &m.Erasures),
+	err = s.query(ctx, into(&m.lastArrival, &m.Erasures),
 		`SELECT (SELECT coalesce(max(e.arrival), 0) FROM events e), (SELECT coalesce(max(number), 0) FROM erasures)`)
 	return m, err
 }
@@ -102,6 +102,6 @@ func (s *Store) Marks(ctx context.Context) (m Marks, err error) {
 func (s *Store) OldestUntriedSince(ctx context.Context, source string, filter Filter, since Marks) (unixMicro int64, found bool, _ error) {
 	var oldest sql.NullInt64
 	err := s.query(ctx, into(&oldest), `SELECT min(+e.sort_time) FROM events e
-		WHERE e.arrival > $5 AND +e.source = $1 AND +e.handoff = 'owed' AND `+selected, filter.args(source, since.LastArrival)...)
+		WHERE e.arrival > $5 AND +e.source = $1 AND +e.handoff = 'owed' AND `+selected, filter.args(source, since.lastArrival)...)
 	return oldest.Int64, oldest.Valid, err
 }

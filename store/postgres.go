@@ -78,11 +78,11 @@ func (*postgres) explain(err error) error {
 	case code == "23505" && strings.Contains(err.Error(), "events_pkey"):
 		return fmt.Errorf("%w; the sequences are behind the rows, as after logical replication: see docs/postgresql.md", err)
 	case strings.HasPrefix(code, "28"):
-		return fmt.Errorf("%w; check the user, and PGPASSWORD or PGPASSFILE", err)
+		return fmt.Errorf("%w: %w; check the user, and PGPASSWORD or PGPASSFILE", ErrAccess, err)
 	case code == "42P07":
 		return fmt.Errorf("%w; give catchup a schema of its own, by adding ?search_path=catchup to the URL", err)
 	case code == "42501":
-		return fmt.Errorf("%w; the user needs a schema that it owns, named in the URL as in ?search_path=catchup", err)
+		return fmt.Errorf("%w: %w; the user needs a schema that it owns, named in the URL as in ?search_path=catchup", ErrAccess, err)
 	case code == "53100":
 		return fmt.Errorf("%w; free some space and run again: what was committed is safe", err)
 	case code == "53300", code == "25P03", strings.HasPrefix(code, "08"), strings.HasPrefix(code, "57"), code == "" && isNetwork(err):

@@ -172,7 +172,7 @@ func TestARowThatSomeoneHoldsKeepsNoOtherFromArriving(t *testing.T) {
 	deliver(t, s, source, event(1))
 	marks, err := s.Marks(t.Context())
 	require.NoError(t, err)
-	assert.EqualValues(t, 1, marks.LastArrival)
+	assert.EqualValues(t, 1, marks.lastArrival)
 }
 
 func TestTheServerEndsTheSessionOfALockHolderThatFreezes(t *testing.T) {

@@ -18,14 +18,16 @@ type Query struct {
 	Origin string
 	// Since is inclusive and Until exclusive. They go by the provider's time, or else the time of arrival.
 	Since, Until time.Time
-	// Dead picks the events that the hand-off gave up on.
-	Dead bool
+	// Dead picks the events that the hand-off gave up on, and Waiting those that await a retry. Together they pick both kinds.
+	Dead, Waiting bool
 	// Latest keeps only the newest match of each subject, test messages aside.
 	Latest bool
 }
 
 // isNarrow reports whether some index finds the matches faster than the order of time does.
-func (q Query) isNarrow() bool { return len(q.IDs) > 0 || q.Subject != "" || q.Dead || q.Latest }
+func (q Query) isNarrow() bool {
+	return len(q.IDs) > 0 || q.Subject != "" || q.Dead || q.Waiting || q.Latest
+}
 
 // timeTerm is the column of time, hidden from the planner where its index is the wrong one.
 func (q Query) timeTerm() string {
@@ -56,14 +58,18 @@ func (q Query) where(args *parameters) string {
 	}
 	add(q.Source != "", `+source = %s`, q.Source)
 	// The indexes of IDs and of the dead begin with the source.
-	add(len(q.IDs) > 0 || q.Dead, `source IN (`+distinct("source")+`)`, nil)
+	anySource := `source IN (` + distinct("source") + `)`
+	add(len(q.IDs) > 0, anySource, nil)
 	add(len(q.IDs) > 0, `id = ANY(%s)`, q.IDs)
 	add(q.Subject != "", `subject = %s`, label(q.Subject))
 	add(len(q.Types) > 0, `coalesce(e.type, '') LIKE ANY(%s)`, globs(q.Types))
 	add(q.Origin != "", `origin = %s`, q.Origin)
 	add(!q.Since.IsZero(), q.timeTerm()+` >= %s`, q.Since.UnixMicro())
 	add(!q.Until.IsZero(), q.timeTerm()+` < %s`, q.Until.UnixMicro())
-	add(q.Dead, `handoff = 'dead'`, nil)
+	dead := anySource + ` AND handoff = 'dead'`
+	add(q.Dead && !q.Waiting, dead, nil)
+	add(q.Waiting && !q.Dead, `seq IN (SELECT seq FROM retries)`, nil)
+	add(q.Waiting && q.Dead, `seq IN (SELECT seq FROM retries UNION ALL SELECT seq FROM events WHERE `+dead+`)`, nil)
 	add(q.Latest, `NOT test`, nil)
 	condition := strings.Join(terms, " AND ")
 	if !q.Latest {

@@ -68,5 +68,5 @@ func (t *tx) replay(seqs []int64) error {
 	if err != nil {
 		return err
 	}
-	return t.setHandoff("wait", seqs)
+	return t.setHandoff(HandoffWaiting, seqs)
 }

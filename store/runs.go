@@ -11,11 +11,12 @@ const maxRuns = 1000
 // An Outcome is how a run ended.
 type Outcome string
 
-// The outcomes of a run. One that was killed has none of them.
+// The outcomes of a run. One that is under way or was killed is Unfinished.
 const (
-	CaughtUp Outcome = "caught_up"
-	Failed   Outcome = "failed"
-	Skipped  Outcome = "skipped"
+	Unfinished Outcome = "unfinished"
+	CaughtUp   Outcome = "caught_up"
+	Failed     Outcome = "failed"
+	Skipped    Outcome = "skipped"
 )
 
 // A Run is one reading of a source's log, as the history keeps it.
@@ -28,7 +29,7 @@ type Run struct {
 	Outcome    Outcome
 	Counts
 	Error string
-	// FollowsCutShort means that the run before this one was killed, or failed part of the way.
+	// FollowsCutShort, which only [Store.StartRun] sets, means that the run before this one was killed, or failed part of the way.
 	FollowsCutShort bool
 }
 

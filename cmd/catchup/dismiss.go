@@ -17,7 +17,8 @@ func (a *app) dismissCommand() *cli.Command {
 		Usage: "clear the notices of possible gaps and quarantined entries, once seen",
 		Description: `Their records stay in the database.
 
-catchup dismiss --source watcher`,
+catchup dismiss --source watcher
+catchup dismiss --dead`,
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "dead", Usage: "also give up for good on dead events, which prune then no longer spares", Destination: &dead},
 		},

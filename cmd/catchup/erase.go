@@ -23,7 +23,7 @@ func (a *app) eraseCommand() *cli.Command {
 	var options eraseOptions
 	return &cli.Command{
 		Name:  "erase",
-		Usage: "remove every trace of one subject, for good",
+		Usage: "remove one subject's data, for good",
 		Description: `Removes the subject's payloads and cancels their hand-offs. The events' IDs stay, so that no
 re-read brings them back. A SQLite file is then rewritten, and webhooks wait for that.
 
@@ -81,6 +81,9 @@ type eraseReport struct {
 }
 
 func (r eraseReport) Lines() []string {
+	if r.Erased+r.Quarantined+r.Excerpts == 0 {
+		return []string{"nothing stored matches that subject: it is already erased, or is spelt otherwise"}
+	}
 	return []string{
 		fmt.Sprintf("%s %s, %s and %s, cancelling %s", did(r.DryRun, "erased", "would erase"), report.Count(r.Erased, "event"),
 			report.Count(r.Quarantined, "quarantined entry"), report.Count(r.Excerpts, "answer excerpt"), report.Count(r.Cancelled, "hand-off")),

@@ -36,8 +36,8 @@ catchup events --follow --json | your-program`,
 func (a *app) runEvents(ctx context.Context, options eventsOptions) error {
 	query := options.query
 	query.Source = a.config.Only
-	if options.follow && (query.Latest || query.Dead) {
-		return usagef("--follow can't go with --latest or --dead, which are about events that are already stored")
+	if options.follow && (query.Latest || query.Dead || query.Waiting) {
+		return usagef("--follow can't go with --latest, --dead or --waiting, which are about events that are already stored")
 	}
 	return a.withStore(ctx, true, func(db *store.Store) error {
 		if options.follow {

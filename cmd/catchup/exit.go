@@ -38,7 +38,7 @@ func exitCode(err error) int {
 	_, needsPerson := errors.AsType[attentionError](err)
 	_, notAccepted := errors.AsType[unacceptedError](err)
 	switch {
-	case misused, noSuchHelp, errors.Is(err, store.ErrNoDatabase), errors.Is(err, schema.ErrScope):
+	case misused, noSuchHelp, errors.Is(err, store.ErrNoDatabase), errors.Is(err, store.ErrAccess), errors.Is(err, schema.ErrScope):
 		return exitUsage
 	case errors.Is(err, store.ErrStorage):
 		return exitStorage

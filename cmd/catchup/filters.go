@@ -26,6 +26,7 @@ func filterFlags(q *store.Query) []cli.Flag {
 		valueFlag("since", "only events from this `TIME` on: RFC 3339, a date, or an age such as 7d", &q.Since, config.Time),
 		valueFlag("until", "only events before this `TIME`", &q.Until, config.Time),
 		&cli.BoolFlag{Name: "dead", Usage: "only events that the hand-off gave up on", Destination: &q.Dead},
+		&cli.BoolFlag{Name: "waiting", Usage: "only events that wait for a retry; with --dead, both kinds", Destination: &q.Waiting},
 		&cli.BoolFlag{Name: "latest", Usage: "only the newest match of each subject, test messages aside", Destination: &q.Latest},
 	}
 }

@@ -187,3 +187,11 @@ func lastLine(text string) string {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	return lines[len(lines)-1]
 }
+
+func TestAWrongPasswordIsAMistakeInTheSettings(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.usePostgres(t)
+	s.env = append(s.env, "PGPASSWORD=wrong")
+	assert.Contains(t, s.run(exitUsage, "sync"), "check the user, and PGPASSWORD")
+}

@@ -23,9 +23,15 @@ catchup quarantine --json   with each entry as the provider served it`,
 				if err := a.checkSource(ctx, db); err != nil {
 					return err
 				}
-				return db.Quarantined(ctx, a.config.Only, "", func(q store.Quarantined) error {
+				found := false
+				err := db.Quarantined(ctx, a.config.Only, "", func(q store.Quarantined) error {
+					found = true
 					return a.console.Print(quarantineReport{q.Source, orNull(q.ID), q.Reason, q.FoundAt, q.Dismissed, q.Entry})
 				})
+				if err == nil && !found && !a.console.JSON {
+					a.console.Log.Info("nothing is in quarantine")
+				}
+				return err
 			})
 		}),
 	}

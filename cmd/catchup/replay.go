@@ -25,7 +25,7 @@ func (a *app) replayCommand() *cli.Command {
 		Description: `A running serve sends them within a second, or else the next sync with --forward-to does,
 whatever the forwarding filters say.
 
-catchup replay --dead
+catchup replay --dead --waiting
 catchup replay --subject usr_maya --since 7d --dry-run`,
 		Flags:  append(filterFlags(&options.query), dryRunFlag(&options.dryRun)),
 		Action: a.action(func(ctx context.Context) error { return a.runReplay(ctx, options) }),
@@ -72,23 +72,23 @@ func (a *app) runReplay(ctx context.Context, options replayOptions) error {
 type replayReport struct {
 	Source   string `json:"source"`
 	Replayed int    `json:"replayed"`
-	// Skipped counts the events whose payload was pruned or erased.
-	Skipped int  `json:"skipped"`
-	DryRun  bool `json:"dry_run"`
+	// Gone counts the events whose payload was pruned or erased.
+	Gone   int  `json:"gone"`
+	DryRun bool `json:"dry_run"`
 
 	hasForwarder bool
 }
 
 func (r replayReport) Lines() []string {
-	if r.Replayed+r.Skipped == 0 {
+	if r.Replayed+r.Gone == 0 {
 		return []string{"no event matches, so there is nothing to replay"}
 	}
 	line := r.Source + ": " + report.Count(r.Replayed, "event") + " owed again"
 	if r.DryRun {
 		line = r.Source + ": would make " + report.Count(r.Replayed, "event") + " owed again"
 	}
-	if r.Skipped > 0 {
-		line += ", skipping " + report.Count(r.Skipped, "event") + " with a pruned or erased payload"
+	if r.Gone > 0 {
+		line += ", skipping " + report.Count(r.Gone, "event") + " with a pruned or erased payload"
 	}
 	if !r.hasForwarder && r.Replayed > 0 {
 		line += "; nothing is sent until this source is forwarded, with --forward-to"

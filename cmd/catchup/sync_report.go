@@ -24,7 +24,7 @@ type syncReport struct {
 	line string
 }
 
-func newSyncReport(source string, r reconcile.Result, forwarded *forwardReport) syncReport {
+func newSyncReport(source string, r reconcile.SyncResult, forwarded *forwardReport) syncReport {
 	line := source + ": " + r.String()
 	if forwarded != nil && (!r.Skipped || !forwarded.Skipped) {
 		line += "; " + forwarded.summary(r.DryRun)
@@ -42,7 +42,7 @@ type forwardReport struct {
 	Sent    int  `json:"forwarded"`
 	Waiting int  `json:"forward_waiting"`
 	Untried int  `json:"forward_untried"`
-	Died    int  `json:"forward_died"`
+	Died    int  `json:"forward_dead"`
 	Skipped bool `json:"forward_skipped"`
 }
 

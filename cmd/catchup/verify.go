@@ -84,13 +84,13 @@ type verifyReport struct {
 	Quarantined  int        `json:"quarantined"`
 	MissingIDs   []string   `json:"missing_ids"`
 	DifferentIDs []string   `json:"different_ids"`
-	From         *time.Time `json:"from"`
-	To           *time.Time `json:"to"`
+	From         *time.Time `json:"oldest_at"`
+	To           *time.Time `json:"newest_at"`
 	PossibleGap  bool       `json:"possible_gap"`
 	Complete     bool       `json:"complete"`
 }
 
-func newVerifyReport(source string, a reconcile.Audit, complete bool) verifyReport {
+func newVerifyReport(source string, a reconcile.VerifyResult, complete bool) verifyReport {
 	return verifyReport{
 		Source: source, Checked: a.Checked, Missing: a.Missing, Repaired: a.Repaired, Newer: a.Newer, Different: a.Different,
 		Quarantined: a.Quarantined + a.NewlyQuarantined, MissingIDs: append([]string{}, a.MissingIDs...), DifferentIDs: append([]string{}, a.DifferentIDs...),

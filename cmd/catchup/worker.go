@@ -104,7 +104,7 @@ func (w *worker) syncAndForward(ctx context.Context, db *store.Store, options re
 	return several(cmp.Or(syncErr, announceErr), forwardErr, w.console.Print(newSyncReport(w.source.Name, result, forwarded)))
 }
 
-func (w *worker) sync(ctx context.Context, db *store.Store, options reconcile.SyncOptions) (reconcile.Result, error) {
+func (w *worker) sync(ctx context.Context, db *store.Store, options reconcile.SyncOptions) (reconcile.SyncResult, error) {
 	result, err := w.reconciler(db).Sync(ctx, options)
 	var gap error
 	if result.Gap != nil {
@@ -121,7 +121,7 @@ func (w *worker) reconciler(db *store.Store) *reconcile.Reconciler {
 		Store:    db,
 		Limit:    w.source.Limit,
 		Lookback: w.source.Lookback,
-		Progress: func(r reconcile.Result) { progress(r.Fetched, r.Reached) },
+		Progress: func(r reconcile.SyncResult) { progress(r.Fetched, r.Reached) },
 		Logger:   w.console.Log,
 	}
 }

@@ -66,11 +66,11 @@ func (a *account) useKey(key string) {
 
 func (a *account) hold(log []item) { a.change(func() { a.log, a.requests = log, 0 }) }
 
-func (a *account) try(options reconcile.SyncOptions) (reconcile.Result, error) {
+func (a *account) try(options reconcile.SyncOptions) (reconcile.SyncResult, error) {
 	return a.Sync(a.t.Context(), options)
 }
 
-func (a *account) sync(log []item) reconcile.Result {
+func (a *account) sync(log []item) reconcile.SyncResult {
 	a.t.Helper()
 	a.hold(log)
 	result, err := a.try(reconcile.SyncOptions{})

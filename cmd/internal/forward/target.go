@@ -77,7 +77,7 @@ func (t *Target) Handle(ctx context.Context, delivery reconcile.Delivery) error 
 		return nil
 	}
 	excerpt, _ := io.ReadAll(answer)
-	return &reconcile.Refusal{Status: response.StatusCode, Excerpt: strings.ReplaceAll(string(excerpt), secret, "[secret]")}
+	return &reconcile.StatusError{Code: response.StatusCode, Excerpt: strings.ReplaceAll(string(excerpt), secret, "[secret]")}
 }
 
 // headerSafe percent-encodes an ID that a header couldn't carry as it is.

@@ -72,7 +72,7 @@ func TestARedirectIsARefusalAndNoSecretComesBack(t *testing.T) {
 		w.Header().Set("Location", "/elsewhere")
 		http.Error(w, "you sent "+r.Header.Get("Authorization"), http.StatusTemporaryRedirect)
 	})
-	assert.Equal(t, &reconcile.Refusal{Status: http.StatusTemporaryRedirect, Excerpt: "you sent Bearer [secret]\n"}, target.Handle(t.Context(), reconcile.Delivery{}))
+	assert.Equal(t, &reconcile.StatusError{Code: http.StatusTemporaryRedirect, Excerpt: "you sent Bearer [secret]\n"}, target.Handle(t.Context(), reconcile.Delivery{}))
 
 	server.Close()
 	err := target.Handle(t.Context(), reconcile.Delivery{})

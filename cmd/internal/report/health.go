@@ -73,7 +73,7 @@ func (h Health) notices(maxAge time.Duration) []Notice {
 		add("stale", "the last sync that reached the end of the log was "+Ago(h.LastSuccess), "sync")
 	}
 	for _, gap := range h.Gaps {
-		add("gap", Gap(gap)+"; ask the provider for that span, and then dismiss this", "dismiss")
+		add("possible_gap", Gap(gap)+"; ask the provider for that span, and then dismiss this", "dismiss")
 	}
 	if h.Quarantined > 0 {
 		add("quarantined", Count(h.Quarantined, "entry")+" of the log couldn't be stored; read why with catchup quarantine, and then dismiss this", "dismiss")
@@ -127,8 +127,12 @@ func (h Health) backlog() string {
 	if h.Owed() == 0 {
 		return "none"
 	}
-	return fmt.Sprintf("%s, the oldest from %s: %s not yet tried, %s waiting for a retry; serve sends them, or sync with --forward-to",
-		Count(h.Owed(), "event"), Ago(h.Backlog.Oldest), Number(h.Backlog.Untried), Number(h.Backlog.Retries))
+	advice := "serve sends them, or sync with --forward-to"
+	if h.Backlog.DueRetries < h.Backlog.Retries {
+		advice = "catchup replay --waiting makes those due now"
+	}
+	return fmt.Sprintf("%s, the oldest from %s: %s not yet tried, %s waiting for a retry; %s",
+		Count(h.Owed(), "event"), Ago(h.Backlog.Oldest), Number(h.Backlog.Untried), Number(h.Backlog.Retries), advice)
 }
 
 func moment(t time.Time, otherwise string) string {

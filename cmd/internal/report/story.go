@@ -43,13 +43,13 @@ func arrival(r store.Record) string {
 // Handoff returns the state of an event's hand-off, as a word for scripts and as a sentence.
 func Handoff(s store.Story) (state, text string) {
 	switch {
-	case s.Handoff == "done":
+	case s.Handoff == store.HandoffAccepted:
 		return "accepted", "the application accepted it"
-	case s.Handoff == "dead":
+	case s.Handoff == store.HandoffDead:
 		return "dead", "given up on; to try again, run catchup replay with its ID"
-	case s.Handoff == "void" && s.Removed != "":
+	case s.Handoff == store.HandoffCancelled && s.Removed != "":
 		return "cancelled", "never accepted, and its payload is gone"
-	case s.Handoff == "void":
+	case s.Handoff == store.HandoffCancelled:
 		return "cancelled", "given up on, and dismissed"
 	case s.Forwarder == nil:
 		return "not_forwarded", "none, as nothing forwards this source"
@@ -57,7 +57,7 @@ func Handoff(s store.Story) (state, text string) {
 		return "not_forwarded", "none, as it is a test message"
 	case !s.Selected:
 		return "not_forwarded", "left out by the filters: forwarding is " + s.Forwarder.String()
-	case s.Handoff == "wait":
+	case s.Handoff == store.HandoffWaiting:
 		return "waiting", "the next attempt is due at " + TimeOr(s.RetryAt, "once")
 	}
 	return "owed", "owed, and not yet tried"
