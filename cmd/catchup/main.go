@@ -44,7 +44,9 @@ func (a *app) rootCommand() *cli.Command {
 			a.webhookCommand(),
 			a.demoCommand(),
 			a.versionCommand(),
+			helpCommand(),
 		},
+		HideHelpCommand:                 true,
 		EnableShellCompletion:           true,
 		ConfigureShellCompletionCommand: func(c *cli.Command) { c.Hidden = false },
 		ExitErrHandler:                  func(context.Context, *cli.Command, error) {}, // finish does the exiting
@@ -59,14 +61,4 @@ func (a *app) rootCommand() *cli.Command {
 		return nil
 	})
 	return root
-}
-
-func needSubcommand(_ context.Context, c *cli.Command) error {
-	if c.Args().Present() {
-		return usagef("there is no command %q; see %s --help", c.Args().First(), c.FullName())
-	}
-	if c.Root() == c {
-		return cli.ShowRootCommandHelp(c)
-	}
-	return cli.ShowSubcommandHelp(c)
 }

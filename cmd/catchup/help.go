@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+
+	"github.com/urfave/cli/v3"
+)
+
+// helpCommand replaces the library's, which every command would inherit: "catchup show h" must look up the ID "h".
+func helpCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "help",
+		Usage:       "list the commands, or explain one",
+		ArgsUsage:   "[COMMAND]",
+		Description: "catchup help sync",
+		Action: func(ctx context.Context, c *cli.Command) error {
+			topic := c.Root()
+			for _, name := range c.Args().Slice() {
+				parent := topic
+				if topic = parent.Command(name); topic == nil {
+					return noSuchCommand(parent, name)
+				}
+			}
+			return showHelp(ctx, topic)
+		},
+	}
+}
+
+func needSubcommand(ctx context.Context, c *cli.Command) error {
+	if c.Args().Present() {
+		return noSuchCommand(c, c.Args().First())
+	}
+	return showHelp(ctx, c)
+}
+
+func noSuchCommand(parent *cli.Command, name string) error {
+	return usagef("there is no command %q; see %s --help", name, parent.FullName())
+}
+
+func showHelp(ctx context.Context, c *cli.Command) error {
+	if c.Root() == c {
+		return cli.ShowRootCommandHelp(c)
+	}
+	return cli.ShowCommandHelp(ctx, c.Lineage()[1], c.Name)
+}
