@@ -118,7 +118,7 @@ func (v *verification) readSegment(ctx context.Context, s *segment, byStart map[
 	page := s.page
 	s.page = schema.Page{}
 
-	for ; err == nil; page, err = pager.after(ctx, page.End()) {
+	for err == nil {
 		end := slices.IndexFunc(page.Entries, func(e schema.Entry) bool {
 			later := byStart[e.ID]
 			return later != nil && later.number > s.number && later.open() == nil
@@ -126,17 +126,30 @@ func (v *verification) readSegment(ctx context.Context, s *segment, byStart map[
 		if end >= 0 {
 			return v.check(ctx, page.Entries[:end+1], ahead)
 		}
-		if err := v.check(ctx, page.Entries, ahead); err != nil {
-			return err
-		}
-		if atEnd := page.Last && page.End() == ""; atEnd && !ahead && !v.audit.CursorLost {
-			return fmt.Errorf("the log holds the cursor, yet ends after %q without reaching it; verify again", progress.at)
-		} else if atEnd {
-			return nil
+		if page.Last && page.End() == "" {
+			if !ahead && !v.audit.CursorLost {
+				err = fmt.Errorf("the log holds the cursor, yet ends after %q without reaching it; verify again", progress.at)
+			}
+			return cmp.Or(v.check(ctx, page.Entries, ahead), err)
 		}
 		if err := progress.to(page.End()); err != nil {
-			return err
+			return cmp.Or(v.check(ctx, page.Entries, ahead), err)
 		}
+		page, err = v.checkAndFetchNext(ctx, pager, page, ahead)
 	}
 	return err
+}
+
+// checkAndFetchNext does the two at once, unless holding two such pages would take much memory.
+func (v *verification) checkAndFetchNext(ctx context.Context, pager *pager, page schema.Page, ahead bool) (schema.Page, error) {
+	entries, end := page.Entries, page.End()
+	var checking errgroup.Group
+	checking.Go(func() error { return v.check(ctx, entries, ahead) })
+	if page.Size >= smallPage {
+		if err := checking.Wait(); err != nil {
+			return schema.Page{}, err
+		}
+	}
+	next, err := pager.after(ctx, end)
+	return next, cmp.Or(checking.Wait(), err)
 }
