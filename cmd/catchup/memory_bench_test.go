@@ -25,11 +25,11 @@ func BenchmarkMemory(b *testing.B) {
 	}{
 		{"100000 events", 100_000, 0},
 		{"1000000 events", 1_000_000, 0},
-		{"pages of 60 MiB", 2000, 60 << 20 / 200},
+		{"pages of 60 MiB", 6000, 60 << 20 / 200},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			for b.Loop() {
-				s := newSite(b)
+				s := newSite(b, "GOMEMLIMIT=768MiB") // as in deploy/kubernetes
 				for _, entry := range watchertest.History(epoch, 0, c.events) {
 					entry.Payload = fmt.Appendf(nil, `{"padding":"%*s",%s`, c.padding, "", entry.Payload[1:])
 					s.fake.Append(entry)

@@ -42,7 +42,7 @@ spec:
                     secretKeyRef: {name: catchup, key: postgres.password}
               resources:
                 requests: {cpu: 100m, memory: 128Mi}
-                limits: {memory: 768Mi}
+                limits: {memory: 1Gi}
               securityContext:
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true

@@ -49,7 +49,7 @@ spec:
               sleep: {seconds: 5}  # until the Service sends no more requests here
           resources:
             requests: {cpu: 100m, memory: 128Mi}
-            limits: {memory: 768Mi}
+            limits: {memory: 1Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

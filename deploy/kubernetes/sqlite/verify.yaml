@@ -47,7 +47,7 @@ spec:
                 - configMapRef: {name: catchup}
               resources:
                 requests: {cpu: 100m, memory: 128Mi}
-                limits: {memory: 768Mi}
+                limits: {memory: 1Gi}
               securityContext:
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true
