@@ -126,13 +126,13 @@ func (v *verification) readSegment(ctx context.Context, s *segment, byStart map[
 		if end >= 0 {
 			return v.check(ctx, page.Entries[:end+1], ahead)
 		}
-		if page.Last && page.End() == "" {
-			if !ahead && !v.audit.CursorLost {
-				err = fmt.Errorf("the log holds the cursor, yet ends after %q without reaching it; verify again", progress.at)
-			}
-			return cmp.Or(v.check(ctx, page.Entries, ahead), err)
+		atEnd := page.Last && page.End() == ""
+		if !atEnd {
+			err = progress.to(page.End())
+		} else if !ahead && !v.audit.CursorLost {
+			err = fmt.Errorf("the log holds the cursor, yet ends after %q without reaching it; verify again", progress.at)
 		}
-		if err := progress.to(page.End()); err != nil {
+		if atEnd || err != nil {
 			return cmp.Or(v.check(ctx, page.Entries, ahead), err)
 		}
 		page, err = v.checkAndFetchNext(ctx, pager, page, ahead)
