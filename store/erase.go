@@ -17,7 +17,7 @@ type Erased struct {
 	Untouched string
 }
 
-// Erase removes every trace of a subject from one source or, with "", from all:
+// Erase removes a subject's data from one source or, with "", from all:
 // payloads, the subject itself, quarantined bytes and answers. The IDs stay, so
 // no re-read brings them back. With dryRun it only counts.
 //
