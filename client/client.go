@@ -1,5 +1,5 @@
 // Package client is the retrying HTTP client that talks to providers. Each
-// provider's log, signature scheme and payload types are in a sub-package.
+// provider's log and webhook are in a sub-package.
 package client
 
 import (

@@ -1,7 +1,6 @@
 package monito_test
 
 import (
-	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -69,30 +68,6 @@ func TestTheSubjectIsTheWatchOrElseTheProduct(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, schema.Event{ID: "evt_1", Type: "a.b", Subject: want, CreatedAt: time.Date(2026, 8, 21, 12, 0, 0, 25e7, time.UTC), Payload: payload}, event)
 	}
-}
-
-func decode[Data any](t *testing.T, data string) Data {
-	t.Helper()
-	var payload monito.Payload[Data]
-	require.NoError(t, json.Unmarshal([]byte(`{"id":"evt_1","apiVersion":"v","tenantId":"ten_1","new":1,"data":`+data+`}`), &payload))
-	assert.Equal(t, "ten_1", payload.TenantID)
-	return payload.Data
-}
-
-func TestEachEventHasItsType(t *testing.T) {
-	assert.Equal(t, monito.ChangeDetected{
-		Change:  monito.Change{ID: "chg_1", Summary: "s"},
-		Product: monito.Product{ID: "prd_1", Price: &monito.Money{AmountMinor: 9007199254740993, Currency: "EUR"}, Seller: &monito.Seller{Name: "n"}},
-		Changes: []monito.FieldChange{{Path: "p", Before: json.RawMessage(`14900`), After: json.RawMessage(`"gone"`), DeltaPercent: "-12.70"}},
-	}, decode[monito.ChangeDetected](t, `{"change":{"id":"chg_1","summary":"s"},"changes":[{"path":"p","before":14900,"after":"gone","deltaPercent":-12.70}],
-		"product":{"id":"prd_1","price":{"amountMinor":9007199254740993,"currency":"EUR"},"shippingCost":null,"seller":{"name":"n"},"observedAt":null}}`))
-	assert.Equal(t, monito.ProductResolved{Product: monito.Product{ID: "prd_1", ClientReference: "c", StockStatus: "in_stock"}, ObservationID: "obs_1"},
-		decode[monito.ProductResolved](t, `{"product":{"id":"prd_1","clientReference":"c","stockStatus":"in_stock"},"observationId":"obs_1"}`))
-	assert.Equal(t, monito.WatchCreated{WatchID: "w", Watch: monito.Watch{ID: "w", ProductID: "p", NextRunAt: signedAt.UTC()}},
-		decode[monito.WatchCreated](t, `{"watchId":"w","watch":{"id":"w","productId":"p","nextRunAt":"2026-08-28T10:20:00.000Z"}}`))
-	assert.Equal(t, monito.CheckFailed{WatchID: "w", RunID: "r", Category: "C"}, decode[monito.CheckFailed](t, `{"watchId":"w","runId":"r","category":"C"}`))
-	assert.Equal(t, "w", decode[monito.WatchDegraded](t, `{"watchId":"w"}`).WatchID)
-	assert.Equal(t, "w", decode[monito.WatchRecovered](t, `{"watchId":"w"}`).WatchID)
 }
 
 func TestReplayKeepsAnIDInItsPathSegmentAndSendsTheKeyAsTold(t *testing.T) {

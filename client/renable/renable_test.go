@@ -1,7 +1,6 @@
 package renable_test
 
 import (
-	"encoding/json"
 	"net/http"
 	"testing"
 	"time"
@@ -63,15 +62,4 @@ func TestAMessageBecomesAnEvent(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, event)
 	}
-}
-
-func TestPayloadToleratesAbsentNullAndNewMembers(t *testing.T) {
-	var payload renable.Payload
-	require.NoError(t, json.Unmarshal([]byte(`{"id":"a","version":1,"new":{},"organization":{"id":42,"name":null},"project":null,"event":null,
-		"channel":{"id":"7","name":null,"link":"l"},"run":{"kind":"channel","finishedAt":null,"counters":{"rows":8400}},"observed":{"count":1200.0,"status":"ok"}}`), &payload))
-	assert.Equal(t, renable.Payload{
-		ID: "a", Version: 1, Organization: renable.Organization{ID: 42}, Channel: &renable.Reference{ID: "7", Link: "l"},
-		Run:      &renable.Run{Kind: "channel", Counters: map[string]json.Number{"rows": "8400"}},
-		Observed: map[string]json.RawMessage{"count": json.RawMessage("1200.0"), "status": json.RawMessage(`"ok"`)},
-	}, payload)
 }
