@@ -43,31 +43,16 @@ type Client struct {
 
 var defaultClient Client
 
-// Get requests url and passes the body of a 200 answer to decode.
+// Get requests url and passes the headers and body of a 200 answer to decode.
 //
-// It retries network errors, 408, 429, 5xx and cut bodies, which include those
-// for which decode wraps [io.ErrUnexpectedEOF]. Any other status is a
-// [*StatusError], and a body over 64 MiB is a [*TooLargeError].
-func (c *Client) Get(ctx context.Context, url string, header http.Header, decode func(body []byte) error) error {
+// It retries network errors, 408, 429, 5xx, a 403 that is a rate limit, and cut bodies,
+// which include those for which decode wraps [io.ErrUnexpectedEOF]. Any other status
+// is a [*StatusError], and a body over 64 MiB is a [*TooLargeError].
+func (c *Client) Get(ctx context.Context, url string, header http.Header, decode func(header http.Header, body []byte) error) error {
 	return c.do(ctx, http.MethodGet, url, header, nil, true, func(response *http.Response) error {
 		body, err := readBody(response)
 		if err != nil {
 			return err
-		}
-		if err := decode(body); err != nil {
-			return &decodeError{err}
-		}
-		return nil
-	})
-}
-
-// GetWithHeaders is Get for an API that says more in the headers of its answers. Decode gets them too.
-// They may show a 403 to be a rate limit, which is retried as a 429 is, and say when a limit ends.
-func (c *Client) GetWithHeaders(ctx context.Context, url string, header http.Header, decode func(header http.Header, body []byte) error) error {
-	return c.do(ctx, http.MethodGet, url, header, nil, true, func(response *http.Response) error {
-		body, err := readBody(response)
-		if err != nil {
-			return asRateLimit(err, response)
 		}
 		if err := decode(response.Header, body); err != nil {
 			return &decodeError{err}
@@ -84,14 +69,17 @@ func (c *Client) Post(ctx context.Context, url string, header http.Header) error
 // PostOnce sends a JSON body and never repeats it. Whatever the status, it copies what arrives of the answer to answer.
 func (c *Client) PostOnce(ctx context.Context, url string, header http.Header, body []byte, answer io.Writer) error {
 	return c.do(ctx, http.MethodPost, url, header, body, false, func(response *http.Response) error {
-		_, err := io.Copy(answer, io.LimitReader(response.Body, maxBody))
-		return cmp.Or(require2xx(response), err)
+		_, copyErr := io.Copy(answer, io.LimitReader(response.Body, maxBody))
+		if err := require2xx(response); err != nil {
+			return err
+		}
+		return copyErr
 	})
 }
 
 func require2xx(response *http.Response) error {
 	if response.StatusCode/100 != 2 {
-		return &StatusError{Code: response.StatusCode}
+		return &StatusError{Code: response.StatusCode, wait: RetryAfter(response.Header)}
 	}
 	return nil
 }
@@ -136,7 +124,7 @@ func (c *Client) do(ctx context.Context, method, url string, header http.Header,
 	}
 	policy.turn.end()
 	if response != nil {
-		_ = response.Body.Close()
+		response.Body.Close()
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -158,7 +146,9 @@ func (c *Client) httpClient() *http.Client {
 func readBody(response *http.Response) ([]byte, error) {
 	if response.StatusCode != http.StatusOK {
 		body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody))
-		return nil, &StatusError{Code: response.StatusCode, Body: string(body)}
+		refusal := &StatusError{Code: response.StatusCode, Body: string(body)}
+		refusal.wait, refusal.RateLimited = askedWait(refusal, response.Header)
+		return nil, refusal
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxBody+1))
 	if err != nil {

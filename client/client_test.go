@@ -38,7 +38,7 @@ func (s *script) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (s *script) get(ctx context.Context, c *Client) (body string, err error) {
 	c.Transport, c.Logger = s, quiet
-	err = c.Get(ctx, "http://provider.test/events?after=1", http.Header{}, func(b []byte) error {
+	err = c.Get(ctx, "http://provider.test/events?after=1", http.Header{}, func(_ http.Header, b []byte) error {
 		body = string(b)
 		return nil
 	})
@@ -122,6 +122,15 @@ func TestTheNumberOfRetriesIsFiveUnlessSet(t *testing.T) {
 	}
 }
 
+func TestRetryAfterIsSecondsOrADate(t *testing.T) {
+	for value, want := range map[string]time.Duration{
+		"2": 2 * time.Second, "0.5": time.Second / 2, "Fri, 28 Aug 2026 10:01:00 GMT": time.Minute, "99999999999999999999": 1e9 * time.Second,
+		"": 0, "-1": 0, "soon": 0, "NaN": 0, "Fri, 28 Aug 2026 09:00:00 GMT": 0,
+	} {
+		assert.Equal(t, want, RetryAfter(http.Header{"Retry-After": {value}, "Date": {"Fri, 28 Aug 2026 10:00:00 GMT"}}), value)
+	}
+}
+
 func TestRetryAfterIsHonoured(t *testing.T) {
 	// A bubble's clock starts at midnight on 1 January 2000.
 	for name, c := range map[string]struct {
@@ -142,6 +151,25 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestA403ThatIsARateLimitIsWaitedOutAndBlamesNoKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &script{answers: []answer{status(403, "X-RateLimit-Remaining", "0", "X-RateLimit-Reset", "40")}}
+		_, err := s.get(t.Context(), &Client{MaxRetries: 1})
+		require.NotErrorIs(t, err, schema.ErrKeyRejected)
+		require.ErrorContains(t, err, "rate limit")
+		require.Len(t, s.times, 2)
+		assert.Equal(t, 40*time.Second, s.times[1].Sub(s.times[0]))
+	})
+}
+
+func TestAPostWaitsForRetryAfterToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &script{answers: []answer{status(503, "Retry-After", "40"), status(202)}}
+		require.NoError(t, (&Client{Transport: s, Logger: quiet}).Post(t.Context(), "http://provider.test", nil))
+		assert.Equal(t, 40*time.Second, s.times[1].Sub(s.times[0]))
+	})
 }
 
 func TestAnEmptyRetryAfterStillWaits(t *testing.T) {
@@ -191,7 +219,7 @@ func TestOnlyABodyThatStopsShortIsWorthDecodingAgain(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s := &script{answers: []answer{status(200)}}
 			c := Client{Transport: s, Logger: quiet}
-			require.ErrorIs(t, c.Get(t.Context(), "http://provider.test", nil, func([]byte) error { return verdict }), verdict)
+			require.ErrorIs(t, c.Get(t.Context(), "http://provider.test", nil, func(http.Header, []byte) error { return verdict }), verdict)
 			assert.Len(t, s.times, attempts)
 		})
 	}
@@ -215,7 +243,7 @@ func TestTheKeyDoesNotFollowARedirect(t *testing.T) {
 	provider := httptest.NewServer(http.RedirectHandler(other.URL, http.StatusTemporaryRedirect))
 	defer provider.Close()
 
-	err := new(Client).Get(t.Context(), provider.URL, http.Header{"X-Api-Key": {"key"}}, func([]byte) error { return nil })
+	err := new(Client).Get(t.Context(), provider.URL, http.Header{"X-Api-Key": {"key"}}, func(http.Header, []byte) error { return nil })
 	require.ErrorContains(t, err, "redirects aren't followed")
 	assert.False(t, followed.Load())
 }
@@ -247,7 +275,7 @@ func TestAfterA429EveryRequestWaitsAndThenGoesOneAtATimeForAWhile(t *testing.T) 
 		for _, at := range []time.Duration{0, 2, 3, 100, 100} {
 			group.Go(func() {
 				time.Sleep(at * time.Second)
-				assert.NoError(t, c.Get(t.Context(), "http://provider.test", nil, func([]byte) error { return nil }))
+				assert.NoError(t, c.Get(t.Context(), "http://provider.test", nil, func(http.Header, []byte) error { return nil }))
 			})
 		}
 		group.Wait()

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/catchup/catchup/schema"
 )
@@ -14,6 +15,11 @@ type StatusError struct {
 	Code int
 	// Body is the beginning of the answer to a Get. It must not be shown as it is.
 	Body string
+	// RateLimited means that a Get met a rate limit, which some providers report as 403.
+	RateLimited bool
+
+	// wait is how long the answer asks us to wait before the next attempt.
+	wait time.Duration
 }
 
 func (e *StatusError) Error() string {
@@ -21,6 +27,8 @@ func (e *StatusError) Error() string {
 	switch {
 	case e.Is(schema.ErrKeyRejected):
 		return fmt.Sprintf("%v (%s)", schema.ErrKeyRejected, status)
+	case e.RateLimited:
+		return fmt.Sprintf("answered %s, because its rate limit is reached", status)
 	case e.Code/100 == 3:
 		return fmt.Sprintf("answered %s; redirects aren't followed, so set the base URL to the final address", status)
 	case e.Code == http.StatusNotFound:
@@ -29,9 +37,9 @@ func (e *StatusError) Error() string {
 	return "answered " + status
 }
 
-// Is reports 401 and 403 as [schema.ErrKeyRejected].
+// Is reports 401 and 403 as [schema.ErrKeyRejected], unless the cause is a rate limit.
 func (e *StatusError) Is(target error) bool {
-	return target == schema.ErrKeyRejected && (e.Code == http.StatusUnauthorized || e.Code == http.StatusForbidden)
+	return target == schema.ErrKeyRejected && !e.RateLimited && (e.Code == http.StatusUnauthorized || e.Code == http.StatusForbidden)
 }
 
 // A TooLargeError is an answer over 64 MiB. It wraps [schema.ErrPageTooLarge].
@@ -46,7 +54,7 @@ func (e *TooLargeError) Error() string {
 
 func (e *TooLargeError) Unwrap() error { return schema.ErrPageTooLarge }
 
-// decodeError sets the caller's verdict on a body apart from a failure of the network.
+// A decodeError comes from the caller's decode function. Unlike a network error, it is seldom worth a retry.
 type decodeError struct{ error }
 
 func (e *decodeError) Unwrap() error { return e.error }

@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"math"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
-	"strconv"
 	"time"
 )
 
@@ -31,8 +29,8 @@ type retryPolicy struct {
 	wait     time.Duration
 }
 
-// check decides by the error alone: the response handler has made one of every bad answer.
-func (p *retryPolicy) check(ctx context.Context, response *http.Response, err error) (retry bool, _ error) {
+// check decides by the error alone: the response handler turns every bad answer into an error.
+func (p *retryPolicy) check(ctx context.Context, _ *http.Response, err error) (retry bool, _ error) {
 	if err == nil {
 		return false, nil
 	}
@@ -52,10 +50,10 @@ func (p *retryPolicy) check(ctx context.Context, response *http.Response, err er
 		return false, fmt.Errorf("%w (gave up after %d attempts)", err, p.attempts)
 	}
 
-	asked := retryAfter(response)
-	limit, limited := errors.AsType[*rateLimitError](err)
-	if limited {
-		asked = limit.wait
+	var asked time.Duration
+	var limited bool
+	if status, ok := errors.AsType[*StatusError](err); ok {
+		asked, limited = status.wait, status.RateLimited || status.Code == http.StatusTooManyRequests
 	}
 	if asked > maxRetryAfter {
 		return false, fmt.Errorf("%w, and asked for a wait of %v; the longest wait is %v", err, asked.Round(time.Second), maxRetryAfter)
@@ -64,7 +62,7 @@ func (p *retryPolicy) check(ctx context.Context, response *http.Response, err er
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < p.wait {
 		return false, fmt.Errorf("%w, and the run's time is up before the retry in %v", err, p.wait.Round(time.Millisecond))
 	}
-	if limited || (response != nil && response.StatusCode == http.StatusTooManyRequests) {
+	if limited {
 		p.turn.pauseAll(p.wait)
 	}
 	p.turn.end()
@@ -81,7 +79,7 @@ func (p *retryPolicy) backoff(_, _ time.Duration, _ int, _ *http.Response) time.
 // mayPass reports whether the same request could fare better a little later.
 func mayPass(err error) bool {
 	if status, ok := errors.AsType[*StatusError](err); ok {
-		return status.Code == http.StatusRequestTimeout || status.Code == http.StatusTooManyRequests || status.Code >= 500
+		return status.RateLimited || status.Code == http.StatusRequestTimeout || status.Code == http.StatusTooManyRequests || status.Code >= 500
 	}
 	if _, ok := errors.AsType[*decodeError](err); ok {
 		return errors.Is(err, io.ErrUnexpectedEOF)
@@ -89,28 +87,4 @@ func mayPass(err error) bool {
 	_, tooLarge := errors.AsType[*TooLargeError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	return !tooLarge && !untrusted
-}
-
-// retryAfter returns the wait that a response asks for, in seconds or as a date.
-func retryAfter(response *http.Response) time.Duration {
-	if response == nil {
-		return 0
-	}
-	value := response.Header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(value, 10, 64); err == nil || errors.Is(err, strconv.ErrRange) {
-		return time.Duration(min(seconds, math.MaxInt32)) * time.Second
-	}
-	until, err := http.ParseTime(value)
-	if err != nil {
-		return 0
-	}
-	return timeUntil(until, response)
-}
-
-// timeUntil is for a time on the server's clock, which may not agree with ours.
-func timeUntil(until time.Time, response *http.Response) time.Duration {
-	if now, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		return until.Sub(now)
-	}
-	return time.Until(until)
 }

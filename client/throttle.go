@@ -11,14 +11,14 @@ import (
 // singleFileFor is how long requests go one at a time after a pause, so that they don't all meet the limit again at once.
 const singleFileFor = 30 * time.Second
 
-// A throttle spreads one request's 429 to the others.
+// A throttle pauses all of a client's requests when one of them meets a rate limit.
 type throttle struct {
 	mu          sync.Mutex
 	pausedUntil time.Time
 	singleFile  *semaphore.Weighted
 }
 
-// A turn is one request's dealings with the throttle.
+// A turn records whether one request holds the throttle's single slot.
 type turn struct {
 	*throttle
 	holding bool

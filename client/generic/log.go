@@ -115,7 +115,7 @@ func (a *API) request(ctx context.Context, params url.Values, limit int) (got an
 	query := maps.Clone(r.query)
 	maps.Copy(query, params)
 	query.Set(r.limitParam, strconv.Itoa(limit))
-	err := a.Client.GetWithHeaders(ctx, a.baseURL()+r.route+"?"+query.Encode(), a.headers(), func(header http.Header, body []byte) (err error) {
+	err := a.Client.Get(ctx, a.baseURL()+r.route+"?"+query.Encode(), a.headers(), func(header http.Header, body []byte) (err error) {
 		got, err = r.decode(header, body, limit)
 		return err
 	})

@@ -191,7 +191,7 @@ func (a *API) get(ctx context.Context, url string, decode func(http.Header, []by
 	if err := cmp.Or(a.checkHook(), err); err != nil {
 		return err
 	}
-	return a.Client.GetWithHeaders(ctx, url, header, decode)
+	return a.Client.Get(ctx, url, header, decode)
 }
 
 func (a *API) headers() (_ http.Header, err error) {

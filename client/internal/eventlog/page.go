@@ -39,7 +39,7 @@ type Format struct {
 // Get requests a page, whose entries stay in the order served. With alone, it is of one
 // entry, and one too large to read comes back as a defect, so that it can't block the log.
 func (f Format) Get(ctx context.Context, c *client.Client, url string, header http.Header, alone bool) (page schema.Page, err error) {
-	err = c.Get(ctx, url, header, func(body []byte) (err error) {
+	err = c.Get(ctx, url, header, func(_ http.Header, body []byte) (err error) {
 		page, err = f.Decode(body)
 		return err
 	})

@@ -3,7 +3,6 @@ package forward
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
@@ -19,6 +18,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/catchup/catchup/client"
 	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/schema"
 )
@@ -116,7 +116,7 @@ func (t *Target) Handle(ctx context.Context, delivery reconcile.Delivery) error 
 		return nil
 	}
 	excerpt, _ := io.ReadAll(answer)
-	return &reconcile.StatusError{Code: response.StatusCode, Excerpt: redact(string(excerpt), t.URL, extra, secret), RetryAfter: retryAfter(response.Header)}
+	return &reconcile.StatusError{Code: response.StatusCode, Excerpt: redact(string(excerpt), t.URL, extra, secret), RetryAfter: client.RetryAfter(response.Header)}
 }
 
 // post also reports whether it used a connection that had been kept alive.
@@ -148,19 +148,6 @@ func (e unreachableError) Error() string {
 func (e unreachableError) Timeout() bool { return errors.Is(e.cause, context.DeadlineExceeded) }
 
 func (unreachableError) Temporary() bool { return true }
-
-// retryAfter reads seconds or a date. A date counts from the answer's own, as the clocks may differ.
-func retryAfter(header http.Header) time.Duration {
-	if seconds, err := strconv.ParseFloat(header.Get("Retry-After"), 64); err == nil && seconds > 0 {
-		return time.Duration(min(seconds, 1e9) * float64(time.Second))
-	}
-	until, err := http.ParseTime(header.Get("Retry-After"))
-	if err != nil {
-		return 0
-	}
-	now, _ := http.ParseTime(header.Get("Date"))
-	return max(until.Sub(cmp.Or(now, time.Now())), 0)
-}
 
 // headerSafe percent-encodes an ID that a header couldn't carry as it is.
 func headerSafe(id string) string {

@@ -141,13 +141,12 @@ func TestARequestOnAConnectionThatWasJustClosedIsSentAgainOnce(t *testing.T) {
 	assert.EqualValues(t, 6, requests.Load())
 }
 
-func TestRetryAfterIsSecondsOrADate(t *testing.T) {
-	for value, want := range map[string]time.Duration{
-		"2": 2 * time.Second, "0.5": time.Second / 2, "Fri, 28 Aug 2026 10:01:00 GMT": time.Minute, "99999999999999999999": 1e9 * time.Second,
-		"": 0, "-1": 0, "soon": 0, "NaN": 0, "Fri, 28 Aug 2026 09:00:00 GMT": 0,
-	} {
-		assert.Equal(t, want, retryAfter(http.Header{"Retry-After": {value}, "Date": {"Fri, 28 Aug 2026 10:00:00 GMT"}}), value)
-	}
+func TestARefusalCarriesTheWaitThatItAsksFor(t *testing.T) {
+	target, _ := newTarget(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "2")
+		w.WriteHeader(http.StatusTooManyRequests)
+	})
+	assert.Equal(t, &reconcile.StatusError{Code: http.StatusTooManyRequests, RetryAfter: 2 * time.Second}, target.Handle(t.Context(), reconcile.Delivery{}))
 }
 
 func TestAPayloadGoesWithTheContentTypeOfItsForm(t *testing.T) {
