@@ -19,6 +19,7 @@ import (
 	"github.com/catchup/catchup/client/internal/signature"
 	"github.com/catchup/catchup/client/standard"
 	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/schema/bom"
 )
 
 // A Webhook is a described provider's form of webhook. Where the description has none, it is that of Standard Webhooks.
@@ -132,7 +133,7 @@ func (w Webhook) Wrap(payload []byte) []byte {
 	if !batch.isSet() {
 		return payload
 	}
-	body := slices.Concat([]byte("["), jsonscan.WithoutBOM(payload), []byte("]"))
+	body := slices.Concat([]byte("["), bom.Trim(payload), []byte("]"))
 	for _, step := range slices.Backward(batch.steps) {
 		name, _ := json.Marshal(step)
 		body = fmt.Appendf(nil, "{%s:%s}", name, body)

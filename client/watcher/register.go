@@ -13,7 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/catchup/catchup/client/internal/jsonscan"
+	"github.com/catchup/catchup/schema/bom"
 )
 
 // Register makes endpoint the organisation's one webhook endpoint, which ends
@@ -33,7 +33,7 @@ func (a *API) Register(ctx context.Context, endpoint string, answer io.Writer) e
 // "secret" at any depth, or else the one string that begins with "whsec_".
 func (*API) SecretIn(answer []byte) (string, error) {
 	var named, prefixed []string
-	decoder := jsontext.NewDecoder(bytes.NewReader(jsonscan.WithoutBOM(answer)), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	decoder := jsontext.NewDecoder(bytes.NewReader(bom.Trim(answer)), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	for {
 		token, err := decoder.ReadToken()
 		if errors.Is(err, io.EOF) {

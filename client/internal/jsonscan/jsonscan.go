@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/catchup/catchup/schema/bom"
 )
 
 // MaxIDLength is in bytes.
@@ -27,12 +29,9 @@ type Scanner struct {
 	err     error
 }
 
-// WithoutBOM drops the byte-order mark that some servers put before their JSON.
-func WithoutBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\uFEFF")) }
-
 // New returns a Scanner at the start of text. What it returns may point into text.
 func New(text []byte) *Scanner {
-	text = WithoutBOM(text)
+	text = bom.Trim(text)
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	return &Scanner{text: text, decoder: decoder}
 }

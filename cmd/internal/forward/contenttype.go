@@ -6,6 +6,8 @@ import (
 	"mime"
 	"net/http"
 	"regexp"
+
+	"github.com/catchup/catchup/schema/bom"
 )
 
 var (
@@ -15,7 +17,7 @@ var (
 
 // contentType tells a payload's type from its bytes, as an event from a log or from someone's own receiver comes with none.
 func contentType(payload []byte) string {
-	start := bytes.TrimLeft(payload, "\ufeff \t\r\n")
+	start := bytes.TrimLeft(bom.Trim(payload), " \t\r\n")
 	switch {
 	case len(start) == 0 || start[0] == '{' || start[0] == '[' || json.Valid(start):
 		return "application/json"

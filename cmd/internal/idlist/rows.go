@@ -9,8 +9,7 @@ import (
 	"regexp"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/catchup/catchup/schema/bom"
 )
 
 // maxLine limits a line, and also a row that spans lines.
@@ -34,7 +33,7 @@ type lines struct {
 }
 
 func newLines(r io.Reader) *lines {
-	scanner := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	scanner := bufio.NewScanner(bom.NewReader(r))
 	scanner.Buffer(nil, maxLine+len("\r\n"))
 	return &lines{scanner: scanner}
 }
@@ -63,7 +62,7 @@ func (l *lines) scan() bool {
 		l.err = fmt.Errorf("the list could not be read to its end: %w", err)
 	} else if more {
 		// Files that were joined end to end have a byte-order mark each.
-		l.text, l.number = strings.TrimPrefix(l.scanner.Text(), "\ufeff"), l.number+1
+		l.text, l.number = string(bom.Trim(l.scanner.Bytes())), l.number+1
 	}
 	return more && l.err == nil
 }
