@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf8"
 
 	"github.com/catchup/catchup/client/internal/jsonscan"
 	"github.com/catchup/catchup/schema"
@@ -52,7 +51,7 @@ func (e eventPaths) readID(header http.Header, body []byte) string {
 		}
 		parts = append(parts, part)
 	}
-	if id := strings.Join(parts, ":"); len(id) <= jsonscan.MaxIDLength && utf8.ValidString(id) {
+	if id := strings.Join(parts, ":"); jsonscan.IsID(id) {
 		return id
 	}
 	return ""

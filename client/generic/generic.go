@@ -25,12 +25,14 @@ func BuiltIn() map[string]string {
 	return texts
 }
 
-// A Provider is a description that was found sound.
+// A Provider is a description that has passed its checks.
 type Provider struct {
 	event eventPaths
-	// log and webhook are nil where the description has no such table.
-	log     *logRules
-	webhook *webhookRules
+	// log is nil if the description has no such table.
+	log *logRules
+	// webhook is that of Standard Webhooks, unless hasWebhook.
+	webhook    *webhookRules
+	hasWebhook bool
 }
 
 // Parse returns the providers that the [providers.NAME] tables of a TOML text describe, by name.
@@ -61,14 +63,14 @@ func readProvider(t *table) *Provider {
 	event := t.table("event")
 	event.allow("id", "type", "time", "subject")
 	event.require("id")
-	p := &Provider{event: readEventPaths(event)}
+	p := &Provider{event: readEventPaths(event), webhook: &webhookRules{scheme: schemeStandard}, hasWebhook: t.has("webhook")}
 	if t.has("log") {
 		p.log = readLogRules(t.table("log"), p.event)
 	}
-	if t.has("webhook") {
+	if p.hasWebhook {
 		p.webhook = readWebhookRules(t.table("webhook"), p.event)
 	}
-	if p.log == nil && p.webhook == nil {
+	if p.log == nil && !p.hasWebhook {
 		t.fail("", fmt.Sprintf("it needs a [%s.log] table, a [%[1]s.webhook] table, or both", t.name))
 	}
 	return p
@@ -78,7 +80,7 @@ func readProvider(t *table) *Provider {
 func (p *Provider) HasLog() bool { return p.log != nil }
 
 // HasWebhook reports whether it says how webhooks are signed.
-func (p *Provider) HasWebhook() bool { return p.webhook != nil }
+func (p *Provider) HasWebhook() bool { return p.hasWebhook }
 
 // BaseURL returns the usual address of the log's API, or "" if each account has its own.
 func (p *Provider) BaseURL() string {

@@ -1,6 +1,7 @@
 package generic
 
 import (
+	"cmp"
 	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/sha512"
@@ -8,7 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
+
+	"github.com/catchup/catchup/client/internal/signature"
 )
 
 // The ways in which a webhook shows that it is authentic.
@@ -27,15 +29,8 @@ var (
 type webhookRules struct {
 	scheme string
 	batch  path
-
-	// The rest is for HMAC. Value is the header's form, and signs that of the signed message.
-	header, timeHeader string
-	value, signs       string
-	// signatures and sentAt find those parts in the header. SentAt is nil if it has no time.
-	signatures, sentAt *regexp.Regexp
-	algorithm          func() hash.Hash
-	inHex              bool
-	inMilliseconds     bool
+	// hmac is set only for that scheme.
+	hmac *signature.HMAC
 }
 
 func readWebhookRules(t *table, event eventPaths) *webhookRules {
@@ -46,43 +41,55 @@ func readWebhookRules(t *table, event eventPaths) *webhookRules {
 		t.fail("batch", "the events of a batch need IDs of their own, but event.id names a header")
 	}
 	if r.scheme == schemeHMAC {
-		r.readHMAC(t, event)
+		r.hmac = readHMAC(t, event)
 	} else {
 		t.forbid(`it has an effect only with scheme = "hmac"`, hmacKeys...)
 	}
 	return r
 }
 
-func (r *webhookRules) readHMAC(t *table, event eventPaths) {
+func readHMAC(t *table, event eventPaths) *signature.HMAC {
 	t.require("header", "signs", "encoding")
-	r.header, r.timeHeader, r.value, r.signs = t.text("header"), t.text("time-header"), t.text("value"), t.literal("signs")
-	if !t.has("value") {
-		r.value = "{signature}"
+	h := &signature.HMAC{
+		Header:       t.text("header"),
+		TimeHeader:   t.text("time-header"),
+		Value:        cmp.Or(t.text("value"), "{signature}"),
+		Signs:        t.literal("signs"),
+		Hash:         algorithms[t.choice("algorithm", "sha256", "sha512", "sha1")],
+		Base64:       t.choice("encoding", "hex", "base64") == "base64",
+		Milliseconds: t.choice("time-format", "seconds", "milliseconds") == "milliseconds",
 	}
-	r.algorithm = algorithms[t.choice("algorithm", "sha256", "sha512", "sha1")]
-	r.inHex = t.choice("encoding", "hex", "base64") == "hex"
-	r.inMilliseconds = t.choice("time-format", "seconds", "milliseconds") == "milliseconds"
-	for key, name := range map[string]string{"header": r.header, "time-header": r.timeHeader} {
+	if event.id.inHeader() {
+		h.IDHeader = event.id[0].header
+	}
+	checkHMAC(t, h)
+	return h
+}
+
+func checkHMAC(t *table, h *signature.HMAC) {
+	for key, name := range map[string]string{"header": h.Header, "time-header": h.TimeHeader} {
 		if t.has(key) && !headerName.MatchString(name) {
 			t.fail(key, `it must be a header's name, such as "Acme-Signature"`)
 		}
 	}
-	checkPlaceholders(t, "value", r.value, "{signature}", "{time}")
-	checkPlaceholders(t, "signs", r.signs, "{body}", "{time}", "{id}")
-	r.signatures, r.sentAt = partFinder(r.value, "{signature}", `[\w+/=-]+`), partFinder(r.value, "{time}", `\d+`)
+	checkPlaceholders(t, "value", h.Value, "{signature}", "{time}")
+	checkPlaceholders(t, "signs", h.Signs, "{body}", "{time}", "{id}")
 
-	switch sendsTime := r.sentAt != nil || r.timeHeader != ""; {
-	case !strings.Contains(r.signs, "{body}"):
+	timeInValue, signsTime := strings.Contains(h.Value, "{time}"), strings.Contains(h.Signs, "{time}")
+	switch sendsTime := timeInValue || h.TimeHeader != ""; {
+	case strings.ContainsAny(h.Value, "\r\n"):
+		t.fail("value", "it must be one line")
+	case !strings.Contains(h.Signs, "{body}"):
 		t.fail("signs", "it must have {body}, or anyone who has seen one webhook could send any event")
-	case r.signatures == nil:
+	case !strings.Contains(h.Value, "{signature}"):
 		t.fail("value", "it must have {signature}")
-	case r.sentAt != nil && r.timeHeader != "":
+	case timeInValue && h.TimeHeader != "":
 		t.fail("time-header", "value has {time} too; keep one of them")
-	case sendsTime && !strings.Contains(r.signs, "{time}"):
+	case sendsTime && !signsTime:
 		t.fail("signs", "it must have {time}, as the webhook has a time")
-	case !sendsTime && strings.Contains(r.signs, "{time}"):
+	case !sendsTime && signsTime:
 		t.fail("signs", "it has {time}, so value needs {time} too, or else time-header must name its header")
-	case strings.Contains(r.signs, "{id}") && !event.id.inHeader():
+	case strings.Contains(h.Signs, "{id}") && h.IDHeader == "":
 		t.fail("signs", "it has {id}, so event.id must name a header")
 	}
 }
@@ -93,22 +100,4 @@ func checkPlaceholders(t *table, key, form string, known ...string) {
 			t.fail(key, "it may have only "+strings.Join(known, ", ")+", and each of them once")
 		}
 	}
-	if strings.ContainsAny(form, "\r\n") && key == "value" {
-		t.fail(key, "it must be one line")
-	}
-}
-
-// partFinder finds a placeholder's values by the text before it, so that a header's parts may repeat or come in any order.
-// It is nil if the form lacks the placeholder.
-func partFinder(form, name, pattern string) *regexp.Regexp {
-	before, _, found := strings.Cut(form, name)
-	if !found {
-		return nil
-	}
-	label := strings.TrimLeft(before[strings.LastIndex(before, "}")+1:], ",; ")
-	start := ""
-	if label == "" || unicode.IsLetter(rune(label[0])) {
-		start = `(?:^|[,;\s])` // or "t=" would be found in "format="
-	}
-	return regexp.MustCompile(start + regexp.QuoteMeta(label) + `(` + pattern + `)`)
 }

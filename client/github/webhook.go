@@ -2,13 +2,10 @@ package github
 
 import (
 	"bytes"
-	"crypto/hmac"
 	"crypto/sha1"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash"
 	"net/http"
 	"net/url"
 	"strings"
@@ -19,10 +16,15 @@ import (
 	"github.com/catchup/catchup/schema"
 )
 
+var (
+	scheme = signature.HMAC{Header: "X-Hub-Signature-256", Value: "sha256={signature}", Signs: "{body}", Hash: sha256.New}
+	// oldScheme is only for forwarding, to receivers that still check it.
+	oldScheme = signature.HMAC{Header: "X-Hub-Signature", Value: "sha1={signature}", Signs: "{body}", Hash: sha1.New}
+)
+
 const (
-	signatureHeader = "X-Hub-Signature-256"
-	idHeader        = "X-Github-Delivery"
-	eventHeader     = "X-Github-Event"
+	idHeader    = "X-Github-Delivery"
+	eventHeader = "X-Github-Event"
 	// formField holds the JSON, where a hook sends forms.
 	formField = "payload"
 	// ping is the event with which GitHub tries a new hook.
@@ -34,29 +36,23 @@ const (
 type Webhook struct{}
 
 // Verify checks X-Hub-Signature-256, and returns the index of the secret that matched. GitHub signs no time.
-func (Webhook) Verify(r *http.Request, body []byte, secrets []string, _ time.Time) (int, error) {
-	presented, ok := strings.CutPrefix(strings.ToLower(r.Header.Get(signatureHeader)), "sha256=")
-	if !ok {
+func (Webhook) Verify(r *http.Request, body []byte, secrets []string, now time.Time) (int, error) {
+	matched, err := scheme.Verify(r.Header, body, secrets, now)
+	if errors.Is(err, schema.ErrUnsigned) {
 		return 0, fmt.Errorf("%w: it needs X-Hub-Signature-256, which GitHub sends once the hook has a secret", schema.ErrUnsigned)
 	}
-	return signature.Claim{Signatures: []string{presented}}.Match(func(secret string) string { return mac(sha256.New, secret, body) }, secrets)
+	return matched, err
 }
 
 // Sign sets the headers that GitHub would, and that receivers check.
-func (Webhook) Sign(header http.Header, event schema.Event, secret string, _ time.Time) error {
+func (Webhook) Sign(header http.Header, event schema.Event, secret string, now time.Time) error {
 	name, _, _ := strings.Cut(event.Type, ".")
 	header.Set(idHeader, event.ID)
 	header.Set(eventHeader, url.PathEscape(name))
-	header.Set(signatureHeader, "sha256="+mac(sha256.New, secret, event.Payload))
-	header.Set("X-Hub-Signature", "sha1="+mac(sha1.New, secret, event.Payload))
+	scheme.Sign(header, event.Payload, secret, now)
+	oldScheme.Sign(header, event.Payload, secret, now)
 	header.Set("User-Agent", "GitHub-Hookshot/catchup")
 	return nil
-}
-
-func mac(algorithm func() hash.Hash, secret string, body []byte) string {
-	h := hmac.New(algorithm, []byte(secret))
-	h.Write(body)
-	return hex.EncodeToString(h.Sum(nil))
 }
 
 // Events returns the one event that a request carries. A ping is a test message.

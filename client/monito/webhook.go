@@ -3,10 +3,10 @@
 package monito
 
 import (
-	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"net/http"
-	"regexp"
+	"strings"
 	"time"
 
 	"github.com/catchup/catchup/client/internal/jsonscan"
@@ -14,49 +14,43 @@ import (
 	"github.com/catchup/catchup/schema"
 )
 
-const (
-	idHeader        = "Webhook-Id"
-	timestampHeader = "Webhook-Timestamp"
-	signatureHeader = "Webhook-Signature"
-)
+var scheme = signature.HMAC{
+	Header: "Webhook-Signature", Value: "v1={signature}", TimeHeader: "Webhook-Timestamp",
+	Signs: "{time}.{body}", Hash: sha256.New,
+}
 
-var (
-	timestampForm = regexp.MustCompile(`^[0-9]{10}$`)
-	signatureForm = regexp.MustCompile(`^v1=([0-9a-f]{64})$`)
-)
+const idHeader = "Webhook-Id"
 
 // Webhook is Monito's form of webhook. An event's subject is its watch, or else its product.
 type Webhook struct{}
 
 // Verify checks the three Webhook-* headers, and returns the index of the secret that matched.
 func (Webhook) Verify(r *http.Request, body []byte, secrets []string, now time.Time) (int, error) {
-	timestamp := sole(r.Header, timestampHeader)
-	signed := signatureForm.FindStringSubmatch(sole(r.Header, signatureHeader))
 	switch {
 	case r.Header.Get(idHeader) == "":
 		return 0, fmt.Errorf("%w: %s is missing", schema.ErrUnsigned, idHeader)
-	case !timestampForm.MatchString(timestamp):
-		return 0, fmt.Errorf("%w: %s must be ten digits", schema.ErrUnsigned, timestampHeader)
-	case signed == nil:
-		return 0, fmt.Errorf("%w: %s must be v1= and 64 lower-case hex digits", schema.ErrUnsigned, signatureHeader)
+	case !hasForm(r.Header.Values(scheme.TimeHeader), "", 10, "0123456789"):
+		return 0, fmt.Errorf("%w: %s must be ten digits", schema.ErrUnsigned, scheme.TimeHeader)
+	case !hasForm(r.Header.Values(scheme.Header), "v1=", 64, "0123456789abcdef"):
+		return 0, fmt.Errorf("%w: %s must be v1= and 64 lower-case hex digits", schema.ErrUnsigned, scheme.Header)
 	}
-	return signature.Claim{Timestamp: timestamp, Signatures: signed[1:]}.Verify(body, secrets, now)
+	return scheme.Verify(r.Header, body, secrets, now)
+}
+
+// hasForm reports whether a header has one value, which is the prefix and then so many of the digits.
+func hasForm(values []string, prefix string, length int, digits string) bool {
+	if len(values) != 1 {
+		return false
+	}
+	rest, found := strings.CutPrefix(values[0], prefix)
+	return found && len(rest) == length && strings.Trim(rest, digits) == ""
 }
 
 // Sign sets the headers that Monito would for an event sent now. The event's ID stands in for a delivery's.
 func (Webhook) Sign(header http.Header, event schema.Event, secret string, now time.Time) error {
-	timestamp, signed := signature.Sign(secret, event.Payload, now)
 	header.Set(idHeader, event.ID)
-	header.Set(timestampHeader, timestamp)
-	header.Set(signatureHeader, "v1="+signed)
+	scheme.Sign(header, event.Payload, secret, now)
 	return nil
-}
-
-func sole(header http.Header, name string) string {
-	if values := header.Values(name); len(values) == 1 {
-		return values[0]
-	}
-	return ""
 }
 
 // Parse finds the ID, type, subject and time in a webhook body. The ID is the
@@ -72,24 +66,9 @@ func (Webhook) Parse(payload []byte) (schema.Event, error) {
 			case "createdAt":
 				event.CreatedAt = s.Time()
 			case "data":
-				event.Subject = scanSubject(s)
+				event.Subject = s.FirstOf("watchId", "watch", "product")
 			}
 		})
 		return event
 	})
-}
-
-func scanSubject(s *jsonscan.Scanner) string {
-	var watchID, watch, product string
-	s.Object(func(name []byte) {
-		switch string(name) {
-		case "watchId":
-			watchID = s.Label()
-		case "watch":
-			watch = s.LabelOf("id")
-		case "product":
-			product = s.LabelOf("id")
-		}
-	})
-	return cmp.Or(watchID, watch, product)
 }

@@ -4,8 +4,6 @@ package renable
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"crypto/subtle"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -13,6 +11,7 @@ import (
 	"time"
 
 	"github.com/catchup/catchup/client/internal/jsonscan"
+	"github.com/catchup/catchup/client/internal/signature"
 	"github.com/catchup/catchup/schema"
 )
 
@@ -30,12 +29,7 @@ func (Webhook) Verify(r *http.Request, _ []byte, tokens []string, _ time.Time) (
 	if inPath == "" && asBearer == "" {
 		return 0, fmt.Errorf("%w: the token goes at the end of the URL, or after Authorization: Bearer", schema.ErrUnsigned)
 	}
-	for i, token := range tokens {
-		if token != "" && (same(token, asBearer) || sameInPath(token, inPath)) {
-			return i, nil
-		}
-	}
-	return 0, schema.ErrWrongSecret
+	return signature.Match(tokens, func(token string) bool { return signature.Same(token, asBearer) || sameInPath(token, inPath) })
 }
 
 // Sign sets the token as a bearer token.
@@ -47,13 +41,7 @@ func (Webhook) Sign(header http.Header, _ schema.Event, token string, _ time.Tim
 // sameInPath disregards slashes at either end, which a URL gains when it is pasted together.
 func sameInPath(token, inPath string) bool {
 	token = strings.Trim(token, "/")
-	return token != "" && same(token, strings.Trim(inPath, "/"))
-}
-
-// same compares digests, so that its time doesn't tell even a token's length.
-func same(a, b string) bool {
-	digestA, digestB := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
-	return subtle.ConstantTimeCompare(digestA[:], digestB[:]) == 1
+	return token != "" && signature.Same(token, strings.Trim(inPath, "/"))
 }
 
 // Parse finds the ID, type, subject and time in a message. The ID is the body's:

@@ -2,7 +2,7 @@ package stripe
 
 import (
 	"cmp"
-	"fmt"
+	"crypto/sha256"
 	"net/http"
 	"time"
 
@@ -11,24 +11,22 @@ import (
 	"github.com/catchup/catchup/schema"
 )
 
-const signatureHeader = "Stripe-Signature"
+var scheme = signature.HMAC{
+	Header: "Stripe-Signature", Value: "t={time},v1={signature}", Pairs: true,
+	Signs: "{time}.{body}", Hash: sha256.New,
+}
 
 // Webhook is Stripe's form of webhook. An event's subject is its customer, or else its object.
 type Webhook struct{}
 
 // Verify checks the Stripe-Signature header, and returns the index of the secret that matched.
 func (Webhook) Verify(r *http.Request, body []byte, secrets []string, now time.Time) (int, error) {
-	claim, ok := signature.ParseHeader(r.Header.Get(signatureHeader))
-	if !ok {
-		return 0, fmt.Errorf("%w: Stripe-Signature needs one t and a v1", schema.ErrUnsigned)
-	}
-	return claim.Verify(body, secrets, now)
+	return scheme.Verify(r.Header, body, secrets, now)
 }
 
 // Sign sets the header that Stripe would for an event sent now.
 func (Webhook) Sign(header http.Header, event schema.Event, secret string, now time.Time) error {
-	timestamp, signed := signature.Sign(secret, event.Payload, now)
-	header.Set(signatureHeader, "t="+timestamp+",v1="+signed)
+	scheme.Sign(header, event.Payload, secret, now)
 	return nil
 }
 
@@ -49,11 +47,7 @@ func scanEvent(s *jsonscan.Scanner) (event schema.Event) {
 		case "related_object":
 			event.Subject = cmp.Or(event.Subject, s.LabelOf("id"))
 		case "data":
-			s.Object(func(name []byte) {
-				if string(name) == "object" {
-					event.Subject = s.FirstOf("customer", "id")
-				}
-			})
+			s.At([]string{"object"}, func() { event.Subject = s.FirstOf("customer", "id") })
 		}
 	})
 	return event

@@ -1,7 +1,7 @@
 package watcher
 
 import (
-	"fmt"
+	"crypto/sha256"
 	"net/http"
 	"time"
 
@@ -10,18 +10,17 @@ import (
 	"github.com/catchup/catchup/schema"
 )
 
-const signatureHeader = "Oex-Signature"
+var scheme = signature.HMAC{
+	Header: "Oex-Signature", Value: "t={time},v1={signature}", Pairs: true,
+	Signs: "{time}.{body}", Hash: sha256.New,
+}
 
 // Webhook is Watcher's form of webhook. An event's subject is its user.
 type Webhook struct{}
 
 // Verify checks the oex-signature header, and returns the index of the secret that matched.
 func (Webhook) Verify(r *http.Request, body []byte, secrets []string, now time.Time) (int, error) {
-	claim, ok := signature.ParseHeader(r.Header.Get(signatureHeader))
-	if !ok {
-		return 0, fmt.Errorf("%w: oex-signature needs one t and a v1", schema.ErrUnsigned)
-	}
-	return claim.Verify(body, secrets, now)
+	return scheme.Verify(r.Header, body, secrets, now)
 }
 
 // Parse finds the ID, type, subject and time in a webhook body.
@@ -31,7 +30,6 @@ func (Webhook) Parse(payload []byte) (schema.Event, error) {
 
 // Sign sets the header that Watcher would for an event sent now.
 func (Webhook) Sign(header http.Header, event schema.Event, secret string, now time.Time) error {
-	timestamp, signed := signature.Sign(secret, event.Payload, now)
-	header.Set(signatureHeader, "t="+timestamp+",v1="+signed)
+	scheme.Sign(header, event.Payload, secret, now)
 	return nil
 }

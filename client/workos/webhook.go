@@ -1,9 +1,8 @@
 package workos
 
 import (
-	"fmt"
+	"crypto/sha256"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/catchup/catchup/client/internal/jsonscan"
@@ -11,25 +10,22 @@ import (
 	"github.com/catchup/catchup/schema"
 )
 
-const signatureHeader = "Workos-Signature"
+var scheme = signature.HMAC{
+	Header: "Workos-Signature", Value: "t={time}, v1={signature}", Pairs: true,
+	Signs: "{time}.{body}", Hash: sha256.New, Milliseconds: true,
+}
 
 // Webhook is WorkOS's form of webhook. An event's subject is its user, or else its object.
 type Webhook struct{}
 
 // Verify checks the WorkOS-Signature header, and returns the index of the secret that matched.
 func (Webhook) Verify(r *http.Request, body []byte, secrets []string, now time.Time) (int, error) {
-	claim, ok := signature.ParseHeader(r.Header.Get(signatureHeader))
-	if !ok {
-		return 0, fmt.Errorf("%w: WorkOS-Signature needs one t and a v1", schema.ErrUnsigned)
-	}
-	claim.InMilliseconds = true
-	return claim.Verify(body, secrets, now)
+	return scheme.Verify(r.Header, body, secrets, now)
 }
 
 // Sign sets the header that WorkOS would for an event sent now.
 func (Webhook) Sign(header http.Header, event schema.Event, secret string, now time.Time) error {
-	timestamp := strconv.FormatInt(now.UnixMilli(), 10)
-	header.Set(signatureHeader, "t="+timestamp+", v1="+signature.MAC(secret, timestamp, event.Payload))
+	scheme.Sign(header, event.Payload, secret, now)
 	return nil
 }
 

@@ -12,14 +12,18 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/catchup/catchup/schema/bom"
 )
 
-// MaxIDLength is in bytes.
-const MaxIDLength = 1024
+// maxIDLength is in bytes.
+const maxIDLength = 1024
+
+// IsID reports whether text can serve as an event ID.
+func IsID(text string) bool { return text != "" && len(text) <= maxIDLength && utf8.ValidString(text) }
 
 // A Scanner reads one JSON text. After an error it reads everything as empty,
 // and Finish returns the error.
@@ -135,7 +139,7 @@ func (s *Scanner) True() bool { return s.value().Kind() == 't' }
 // but null stood there. Bad Unicode can't serve: mending it could make two IDs one.
 func (s *Scanner) ID() (id string, present bool) {
 	value := s.value()
-	if text, exact := unquote(value); exact && len(text) <= MaxIDLength {
+	if text, exact := unquote(value); exact && len(text) <= maxIDLength {
 		return string(text), true
 	}
 	return "", value.Kind() != 'n'
