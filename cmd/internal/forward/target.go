@@ -31,8 +31,9 @@ type Signer interface {
 	Sign(header http.Header, event schema.Event, secret string, now time.Time) error
 }
 
-// A wrapper is a Signer whose provider sends events in batches, so that one event must look like a batch.
-type wrapper interface {
+// A BatchWrapper is a [Signer] whose provider may send events in batches.
+type BatchWrapper interface {
+	// Wrap returns the body that carries one event.
 	Wrap(payload []byte) []byte
 }
 
@@ -92,7 +93,7 @@ func (t *Target) setOwnHeaders(header http.Header, delivery reconcile.Delivery, 
 
 // Handle posts the payload, freshly signed. Only a 2xx is success.
 func (t *Target) Handle(ctx context.Context, delivery reconcile.Delivery) error {
-	if batches, ok := t.Signer.(wrapper); ok {
+	if batches, ok := t.Signer.(BatchWrapper); ok {
 		delivery.Payload = batches.Wrap(delivery.Payload)
 	}
 	header, extra, secret := http.Header{"Content-Type": {contentType(delivery.Payload)}, "User-Agent": {"catchup"}}, t.Headers(), t.Secret()
@@ -103,7 +104,7 @@ func (t *Target) Handle(ctx context.Context, delivery reconcile.Delivery) error 
 
 	response, wasIdle, err := t.post(ctx, t.keptAlive, header, delivery.Payload)
 	if err != nil && wasIdle && ctx.Err() == nil {
-		// The application had probably just closed that connection, which says nothing of it or of the event.
+		// The application probably closed the idle connection just then. That is no sign of an outage or of a bad event.
 		response, _, err = t.post(ctx, t.fresh, header, delivery.Payload)
 	}
 	if err != nil {

@@ -10,8 +10,8 @@ import (
 	"github.com/catchup/catchup/reconcile"
 )
 
-// A Catalog is the providers that a file describes, before the built-in ones. So a file still
-// means the same after a release has added one of its names. The zero Catalog has the built-in ones alone.
+// A Catalog holds the providers that a file describes, and the built-in ones. The file's win, so that it
+// keeps its meaning when a release adds a provider of the same name. The zero Catalog has only the built-in ones.
 type Catalog struct{ declared []Provider }
 
 // NewCatalog adds the providers that a TOML text describes.
@@ -23,7 +23,7 @@ func NewCatalog(text string) (Catalog, error) {
 	return Catalog{declared}, err
 }
 
-// Names returns every provider's, in order.
+// Names returns the name of every provider, sorted.
 func (c Catalog) Names() []string {
 	names := slices.Collect(maps.Keys(generic.BuiltIn()))
 	for _, p := range slices.Concat(c.declared, coded) {
@@ -33,7 +33,7 @@ func (c Catalog) Names() []string {
 	return slices.Compact(names)
 }
 
-// Unasked returns the names of those that are sources even where nothing names them.
+// Unasked lists the providers that are sources without any configuration.
 func (c Catalog) Unasked() (names []string) {
 	for _, p := range slices.Concat(c.declared, coded) {
 		if p.Declared || p.Name != GitHub { // a variable that happens to be set must not add a source to an existing run
@@ -43,7 +43,7 @@ func (c Catalog) Unasked() (names []string) {
 	return names
 }
 
-// Find reads a built-in description only when it is asked for, as that would add a tenth to an idle sync.
+// Find parses only the description that is asked for, because parsing them all would add a tenth to an idle sync.
 func (c Catalog) Find(name string) (_ Provider, found bool) {
 	for _, p := range slices.Concat(c.declared, coded) {
 		if p.Name == name {

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/catchup/catchup/client"
+	"github.com/catchup/catchup/client/generic"
 	"github.com/catchup/catchup/client/github"
 	"github.com/catchup/catchup/client/monito"
 	"github.com/catchup/catchup/client/renable"
@@ -16,6 +17,7 @@ import (
 	"github.com/catchup/catchup/client/workos"
 	"github.com/catchup/catchup/cmd/internal/forward"
 	"github.com/catchup/catchup/reconcile"
+	"github.com/catchup/catchup/schema"
 )
 
 // Default is the provider that --base-url is for when no --source is given.
@@ -52,7 +54,7 @@ type Provider struct {
 	Description string
 	Declared    bool
 
-	// Check, unless nil, says what is wrong with the way to its log.
+	// Check, unless nil, reports a wrong or missing setting for reading its log.
 	Check func(Access) error
 
 	// Each of these is nil where the provider has no such thing.
@@ -66,6 +68,18 @@ type Webhook interface {
 	reconcile.Webhook
 	forward.Signer
 }
+
+// A Peeker is a [reconcile.Log] that can show a page cheaply, where its first Page may read the whole log.
+type Peeker interface {
+	Peek(ctx context.Context, limit int) (schema.Page, error)
+}
+
+// Optional methods are found by type assertion, so a changed signature would otherwise go unnoticed.
+var (
+	_ Peeker               = (*github.API)(nil)
+	_ Peeker               = (*generic.API)(nil)
+	_ forward.BatchWrapper = generic.Webhook{}
+)
 
 // Access is what it takes to call a provider's API.
 type Access struct {
