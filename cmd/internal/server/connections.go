@@ -35,7 +35,7 @@ func (c *connections) track(conn net.Conn, state http.ConnState) {
 	case state == http.StateNew:
 		c.places[conn] = c.byChange.PushBack(conn)
 		if len(c.places) > c.limit {
-			_ = c.forget(c.byChange.Front()).Close()
+			c.forget(c.byChange.Front()).Close()
 		}
 	case !known:
 	case state == http.StateActive || state == http.StateIdle:

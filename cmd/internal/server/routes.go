@@ -2,12 +2,12 @@ package server
 
 import (
 	"context"
-	"io"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"regexp"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -50,39 +50,30 @@ func Public(mounts map[string]Mount, ready http.Handler, logger *slog.Logger) ht
 // Health returns the routes for probes.
 func Health(ready http.Handler) *http.ServeMux {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.Handle("GET /readyz", ready)
 	return mux
 }
 
 // Readiness answers with the verdict of probe. Anyone may ask, so a verdict stands for a second.
 func Readiness(probe func(context.Context) error, logger *slog.Logger) http.Handler {
-	var (
-		mu      sync.Mutex
-		verdict error
-		askedAt time.Time
-	)
-	ready := func() bool {
-		mu.Lock()
-		defer mu.Unlock()
-		if time.Since(askedAt) >= time.Second {
-			ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-			defer cancel()
-			err := probe(ctx)
-			if err != nil && verdict == nil {
-				logger.Error("not ready", "error", err)
-			} else if err == nil && verdict != nil {
-				logger.Info("ready again")
-			}
-			verdict, askedAt = err, time.Now()
+	var down atomic.Bool
+	check := func() {
+		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+		defer cancel()
+		err := probe(ctx)
+		if wasDown := down.Swap(err != nil); err != nil && !wasDown {
+			logger.Error("not ready", "error", err)
+		} else if err == nil && wasDown {
+			logger.Info("ready again")
 		}
-		return verdict == nil
 	}
+	sometimes := rate.Sometimes{Interval: time.Second}
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		if !ready() {
+		if sometimes.Do(check); down.Load() {
 			http.Error(w, "the database can't be written", http.StatusServiceUnavailable)
 			return
 		}
-		_, _ = io.WriteString(w, "ok\n")
+		fmt.Fprintln(w, "ok")
 	})
 }
