@@ -13,7 +13,8 @@ import (
 	"github.com/catchup/catchup/schema"
 )
 
-// eventPaths say where an event's fields are. Several make up an ID or a type. Of several for a time or a subject, the first that is present counts.
+// eventPaths say where an event's fields are. For an ID or a type, the values of several paths are joined.
+// For a time or a subject, the first that is present counts.
 type eventPaths struct{ id, kind, time, subject paths }
 
 func readEventPaths(t *table) eventPaths {

@@ -45,8 +45,8 @@ func (a *API) Page(ctx context.Context, after string, limit int) (schema.Page, e
 	return a.times.Page(ctx, after, limit, a.newestFirst)
 }
 
-// Peek returns the first page that the provider serves, in its order, once it has seen that paging on works.
-// Unlike Page, it never reads the whole log for that.
+// Peek returns the first page as the provider serves it, and checks that the next can be requested.
+// Unlike Page, it never reads the whole log.
 func (a *API) Peek(ctx context.Context, limit int) (page schema.Page, err error) {
 	r := a.Provider.log
 	if r.resume == newestFirst {
@@ -61,7 +61,7 @@ func (a *API) Peek(ctx context.Context, limit int) (page schema.Page, err error)
 	if err != nil || len(first.Entries) == 0 || first.Last {
 		return page, err
 	}
-	second, err := a.get(ctx, withParam(r.tokenParam(), first.End()), 1)
+	second, err := a.get(ctx, eventlog.Query(r.tokenParam(), first.End()), 1)
 	if err == nil && len(second.Entries) > 0 && second.Entries[0].ID == first.Entries[0].ID {
 		err = ignores(r.tokenParam())
 	}

@@ -24,7 +24,7 @@ const maxTokenLength = 2000
 // An answer is a page as it was served. Its Next is the provider's token, if it has one.
 type answer struct {
 	schema.Page
-	// endsByOmission means that all that marks it as the last is that it lacks the path of the token.
+	// endsByOmission means that the page counts as the last only because it has no token. A wrong path would look the same.
 	endsByOmission bool
 }
 
@@ -124,7 +124,7 @@ func (r *logRules) scanEntry(s *jsonscan.Scanner) (entry schema.Entry) {
 	return entry
 }
 
-// checkFirstPage blames the description, where one odd entry can't be the cause.
+// checkFirstPage reports a fault that all entries share, because that points to a wrong description.
 func (r *logRules) checkFirstPage(entries []schema.Entry) error {
 	switch {
 	case len(entries) == 0:

@@ -23,7 +23,7 @@ const (
 	emptyPagesAtOnce = 100
 )
 
-// orUnknown takes a refusal of a request with a position for a refusal of that position.
+// orUnknown reports the position as unknown if the provider refused the request that carried it.
 func orUnknown(err error, after string) error {
 	if after != "" && eventlog.HasStatus(err, http.StatusBadRequest, http.StatusNotFound, http.StatusGone, http.StatusUnprocessableEntity) {
 		return eventlog.Unknown(after)
@@ -31,17 +31,9 @@ func orUnknown(err error, after string) error {
 	return err
 }
 
-// withParam returns no parameter for an empty value.
-func withParam(name, value string) url.Values {
-	if value == "" {
-		return url.Values{}
-	}
-	return url.Values{name: {value}}
-}
-
 func (a *API) afterID(ctx context.Context, after string, limit int) (schema.Page, error) {
 	r := a.Provider.log
-	page, err := a.get(ctx, withParam(r.resumeParam, after), limit)
+	page, err := a.get(ctx, eventlog.Query(r.resumeParam, after), limit)
 	if tooLarge, ok := errors.AsType[*client.TooLargeError](err); ok && limit == 1 {
 		return r.oversized(tooLarge)
 	}
@@ -54,7 +46,7 @@ func (a *API) afterToken(ctx context.Context, after string, limit int) (page sch
 		token = ""
 	}
 	for range emptyPagesAtOnce {
-		params := withParam(r.resumeParam, token)
+		params := eventlog.Query(r.resumeParam, token)
 		if token == "" && r.startParam != "" {
 			params.Set(r.startParam, r.formatTime(time.Now().Add(-r.retention)))
 		}
@@ -75,7 +67,7 @@ func (a *API) afterToken(ctx context.Context, after string, limit int) (page sch
 func (a *API) newestFirst(at time.Time) eventlog.Reading {
 	r := a.Provider.log
 	return eventlog.NewestFirst(func(ctx context.Context, token string, limit int) (schema.Page, error) {
-		page, err := a.get(ctx, withParam(r.resumeParam, token), limit)
+		page, err := a.get(ctx, eventlog.Query(r.resumeParam, token), limit)
 		page.Next = page.End() // the last ID, where the log has no tokens
 		return page, err
 	}, at, r.overlap)
@@ -140,18 +132,18 @@ func (a *API) getFromTime(ctx context.Context, params url.Values, limit int) (sc
 // nothingFollows asks for the entries that are clearly later than a page's last one.
 func (a *API) nothingFollows(ctx context.Context, page schema.Page) (bool, error) {
 	r, last := a.Provider.log, lastTime(page)
-	from := last.Add(2 * time.Second) // of which formatTime takes up to one off
+	from := last.Add(2 * time.Second) // formatTime subtracts up to a second
 	if len(page.Entries) < 2 || from.After(time.Now()) {
 		return true, nil
 	}
-	next, err := a.get(ctx, withParam(r.resumeParam, r.formatTime(from)), len(page.Entries))
+	next, err := a.get(ctx, eventlog.Query(r.resumeParam, r.formatTime(from)), len(page.Entries))
 	isNew := func(e schema.Entry) bool { // one that is dated ahead may be in both
 		return e.CreatedAt.After(last) && !slices.ContainsFunc(page.Entries, func(had schema.Entry) bool { return had.ID == e.ID })
 	}
 	return !slices.ContainsFunc(next.Entries, isNew), err
 }
 
-// checkBeginsAt insists that a reading's first page has the entry that at is the time of, or one shortly before it.
+// checkBeginsAt checks that a reading's first page begins at the cursor's time or shortly before. A later start could hide a gap.
 func (r *logRules) checkBeginsAt(entries []schema.Entry, at time.Time) error {
 	isOld := func(e schema.Entry) bool { return eventlog.IsBy(e, at.Add(-r.overlap-time.Minute)) }
 	switch {

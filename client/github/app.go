@@ -16,7 +16,7 @@ type appToken struct {
 	signedAt time.Time
 }
 
-// current signs a new one each minute, so that one that was handed out outlasts a wait for a rate limit.
+// current signs a new token each minute, so that a request's token is still valid after a wait for a rate limit.
 func (t *appToken) current(appID, privateKey string) (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -118,7 +118,7 @@ func (a *API) list(ctx context.Context, next string, limit int) (page schema.Pag
 	return page, err
 }
 
-// nextURL never leaves the base URL. Of a link to elsewhere, as one is behind a proxy, it takes only the query.
+// nextURL never leaves the base URL, because the key goes along. Behind a proxy the link points elsewhere, so only its query is used.
 func (a *API) nextURL(header http.Header) (string, error) {
 	next := link.ParseHeader(header)["next"]
 	if next == nil {
@@ -187,8 +187,11 @@ func scanAttempt(s *jsonscan.Scanner) (entry schema.Entry) {
 }
 
 func (a *API) get(ctx context.Context, url string, decode func(http.Header, []byte) error) error {
+	if err := a.checkHook(); err != nil {
+		return err
+	}
 	header, err := a.headers()
-	if err := cmp.Or(a.checkHook(), err); err != nil {
+	if err != nil {
 		return err
 	}
 	return a.Client.Get(ctx, url, header, decode)

@@ -16,13 +16,7 @@ func (a *API) withMessage(err error) error {
 	if !ok {
 		return err
 	}
-	var message string
-	s := jsonscan.New([]byte(refusal.Body))
-	s.Object(func(name []byte) {
-		if string(name) == "error" {
-			message = s.LabelOf("message")
-		}
-	})
+	message := jsonscan.New(jsonscan.Find([]byte(refusal.Body), []string{"error", "message"})).Label()
 	if message == "" {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,8 +76,8 @@ func (a *API) newerThan(ctx context.Context, id string, limit int) (schema.Page,
 	return page, err
 }
 
-// confirm looks for a position right behind its page. Stripe refuses an ID that it never
-// had, but documents nothing for one that has aged out, and an answer for that would hide a gap.
+// confirm checks that the log still holds after, just before the page. Stripe doesn't document
+// what it answers for an ID that has aged out, and an ordinary page would hide a gap.
 func (a *API) confirm(ctx context.Context, after string, page schema.Page) error {
 	var first string
 	if at := slices.IndexFunc(page.Entries, func(e schema.Entry) bool { return e.ID != "" }); at >= 0 {
@@ -97,10 +96,8 @@ func (a *API) confirm(ctx context.Context, after string, page schema.Page) error
 
 // list returns a page as it is served. Last is for the direction that was asked for. An empty value asks for the newest.
 func (a *API) list(ctx context.Context, limit int, parameter, value string) (schema.Page, error) {
-	query := url.Values{"limit": {strconv.Itoa(limit)}}
-	if value != "" {
-		query.Set(parameter, value)
-	}
+	query := eventlog.Query(parameter, value)
+	query.Set("limit", strconv.Itoa(limit))
 	page, err := format.Get(ctx, a.Client, a.baseURL()+"/v1/events?"+query.Encode(), http.Header{"Authorization": {"Bearer " + a.Key}}, limit == 1)
 	return page, a.withMessage(err)
 }

@@ -14,8 +14,8 @@ import (
 // searchedSeconds is a little more than Stripe keeps.
 const searchedSeconds = 32 * 24 * 60 * 60
 
-// oldest returns the start of the log, for which Stripe has no request. An event
-// that the search stands on may age out under it, and then it begins again.
+// oldest returns the start of the log, for which Stripe has no request. The search
+// begins again if an event that it pages from ages out meanwhile.
 func (a *API) oldest(ctx context.Context, limit int) (page schema.Page, err error) {
 	for range 3 {
 		page, err = a.search(ctx, limit)

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 
@@ -29,10 +28,8 @@ type API struct {
 // Page returns up to limit entries of the event log that follow the one whose
 // ID is after. An empty after means the start of the log.
 func (a *API) Page(ctx context.Context, after string, limit int) (schema.Page, error) {
-	query := url.Values{"limit": {strconv.Itoa(limit)}}
-	if after != "" {
-		query.Set("after", after)
-	}
+	query := eventlog.Query("after", after)
+	query.Set("limit", strconv.Itoa(limit))
 	page, err := format.Get(ctx, a.Client, a.baseURL()+"/v1/watcher/events?"+query.Encode(), a.header(), limit == 1)
 	if after != "" && eventlog.HasStatus(err, http.StatusNotFound) {
 		return page, eventlog.Unknown(after)

@@ -41,7 +41,7 @@ func scanEntry(s *jsonscan.Scanner) schema.Entry {
 	case inner.hasID && inner.ID != entry.ID:
 		entry.Defect = "the payload carries another ID"
 	default:
-		// The payload's word comes first, so that an event is the same by either path.
+		// The payload's values win, so that an event is the same from the log as from its webhook.
 		entry.Type = cmp.Or(inner.Type, entry.Type)
 		entry.CreatedAt = cmp.Or(inner.CreatedAt, entry.CreatedAt)
 		entry.Subject = inner.Subject

@@ -71,8 +71,10 @@ func (a *API) Page(ctx context.Context, after string, limit int) (page schema.Pa
 func (a *API) afterRecent(ctx context.Context, after string, limit int) (schema.Page, error) {
 	page, err := a.list(ctx, after, limit)
 	if after != "" && refusesPosition(err) {
-		_, err = a.list(ctx, "", 1) // the types may be what it refused
-		return schema.Page{}, cmp.Or(err, eventlog.Unknown(after))
+		if _, err := a.list(ctx, "", 1); err != nil { // it refused the types, not the position
+			return schema.Page{}, err
+		}
+		return schema.Page{}, eventlog.Unknown(after)
 	}
 	if err == nil && after != "" && !a.served.Take(after) {
 		err = a.confirm(ctx, after, page)
@@ -88,11 +90,14 @@ func refusesPosition(err error) bool {
 	return eventlog.HasStatus(err, http.StatusBadRequest, http.StatusNotFound, http.StatusUnprocessableEntity)
 }
 
-// confirm makes sure that something lies behind a page: asked for what follows an unknown ID, WorkOS may serve its oldest events.
+// confirm checks that the log has an event before the page. For an unknown ID, WorkOS may serve its oldest events, which would hide a gap.
 func (a *API) confirm(ctx context.Context, after string, page schema.Page) error {
 	start, err := a.list(ctx, "", 1)
-	if err != nil || len(start.Entries) == 0 {
-		return cmp.Or(err, eventlog.Unknown(after))
+	if err != nil {
+		return err
+	}
+	if len(start.Entries) == 0 {
+		return eventlog.Unknown(after)
 	}
 	// Some of the page may have aged out between the two requests.
 	oldest := start.Entries[0]
@@ -106,11 +111,7 @@ func (a *API) confirm(ctx context.Context, after string, page schema.Page) error
 }
 
 func (a *API) list(ctx context.Context, after string, limit int) (schema.Page, error) {
-	query := url.Values{}
-	if after != "" {
-		query.Set("after", after)
-	}
-	return a.get(ctx, query, limit)
+	return a.get(ctx, eventlog.Query("after", after), limit)
 }
 
 func (a *API) get(ctx context.Context, query url.Values, limit int) (schema.Page, error) {

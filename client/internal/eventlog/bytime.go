@@ -20,8 +20,8 @@ type Reading func(ctx context.Context, limit int) (page schema.Page, reached tim
 
 // ByTime keeps the place in a log whose positions are [schema.Times].
 //
-// A later run can count on nothing but the time, and so reads that time's entries again. Within a run, a
-// mark after the time names the reading to go on with. So any number of entries may share one time.
+// A position is "TIME" or "TIME~MARK". A later run uses only the time, and so reads that time's entries again.
+// Within a run, the mark names the reading to continue, so any number of entries may share one time.
 type ByTime struct {
 	mu       sync.Mutex
 	readings []markedReading

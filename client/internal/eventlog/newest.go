@@ -15,7 +15,7 @@ var ErrSameToken = errors.New("the log makes no progress: it leads back to a pag
 const (
 	// keptBytes is how much of the way down stays in memory. The other pages are requested again on the way up.
 	keptBytes = 8 << 20
-	// enoughOld is how many old entries in a row end the way down, once it has met the cursor's. Fewer may have a wrong date.
+	// enoughOld is how many old entries in a row end the descent, once it has reached the cursor. A few could merely have wrong dates.
 	enoughOld = 20
 )
 
@@ -38,7 +38,7 @@ func NewestFirst(fetch Fetch, at time.Time, overlap time.Duration) Reading {
 	}
 }
 
-// A descent is the pages from the top of the log down, less those that were returned.
+// A descent holds the pages that are yet to be returned, newest first.
 type descent struct {
 	fetch Fetch
 	limit int
@@ -107,7 +107,7 @@ func (d *descent) climb(ctx context.Context) (page schema.Page, reached time.Tim
 	return page, reached, nil
 }
 
-// reread goes on to where the page ended before, as entries that came meanwhile may have pushed that onto the next.
+// reread fetches a page again, down to its former last entry. New entries may have pushed that one onto a later page.
 func (d *descent) reread(ctx context.Context, passed passedPage) (all schema.Page, _ error) {
 	if passed.kept != nil {
 		return *passed.kept, nil

@@ -36,8 +36,8 @@ type Format struct {
 	IsLast    func(*jsonscan.Scanner) (last, ok bool)
 }
 
-// Get requests a page, whose entries stay in the order served. With alone, it is of one
-// entry, and one too large to read comes back as a defect, so that it can't block the log.
+// Get requests a page, whose entries stay in the order served. Alone means that the limit is 1.
+// An entry that is too large to read then comes back as a defect, so that it can't block the log.
 func (f Format) Get(ctx context.Context, c *client.Client, url string, header http.Header, alone bool) (page schema.Page, err error) {
 	err = c.Get(ctx, url, header, func(_ http.Header, body []byte) (err error) {
 		page, err = f.Decode(body)

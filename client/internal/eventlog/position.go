@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -11,6 +12,14 @@ import (
 	"github.com/catchup/catchup/client"
 	"github.com/catchup/catchup/schema"
 )
+
+// Query returns a query with one parameter, or with none if the value is empty, as at the start of a log.
+func Query(name, value string) url.Values {
+	if value == "" {
+		return url.Values{}
+	}
+	return url.Values{name: {value}}
+}
 
 // Unknown returns the error for a position that the log doesn't hold.
 func Unknown(after string) error {
@@ -26,8 +35,8 @@ func HasStatus(err error, statuses ...int) bool {
 // freshFor is how long an entry that was served is taken to be still in the log.
 const freshFor = time.Minute
 
-// Served remembers where recent pages ended. Where a provider may answer for a position that it
-// no longer holds, making sure costs a request, and this spares it for all but a reading's first page.
+// Served remembers where recent pages ended. Some providers answer for a position that they no longer
+// hold, so it takes another request to check one. A position that was just served needs no check.
 type Served struct {
 	mu   sync.Mutex
 	ends map[string]time.Time

@@ -87,7 +87,7 @@ func readTable(in *lines, column string, emit func(id string) bool) error {
 	return nil
 }
 
-// unquote takes off the space around a cell, and the quotes that no CSV reader has.
+// unquote removes the space around a cell, and any quotes that are left because the list isn't CSV.
 func unquote(cell string) string {
 	cell = strings.TrimSpace(cell)
 	if last := len(cell) - 1; last > 0 && cell[0] == cell[last] && (cell[0] == '"' || cell[0] == '\'') {
