@@ -47,7 +47,7 @@ psql -At -c 'SELECT event_id FROM handled_events' | catchup audit --have - --res
 			&cli.BoolFlag{Name: "resend", Usage: "send the lacking events, even those that were accepted before", Destination: &options.Resend},
 			&cli.BoolFlag{Name: "yes", Usage: "go ahead even if the list is empty or lacks more than half, the list or --type matches nothing, or sources share its IDs", Destination: &options.Force},
 			dryRunFlag(&options.DryRun),
-		}, config.Flags(append([]string{"timeout", "metrics-file", "max-age", "max-backlog-age"}, config.ForwardingSettings()...)...)...),
+		}, config.Flags("audit")...),
 		Action: a.action(func(ctx context.Context) error { return a.runAudit(ctx, options) }),
 	}
 }
@@ -187,7 +187,7 @@ func (a *app) auditedDestinations(ctx context.Context, db *store.Store, options 
 	return all, nil
 }
 
-// auditedSources includes those that should have been synced and never were, which must not pass for having no events.
+// auditedSources includes sources that have a key but were never synced. They would otherwise pass the audit, as they have no events.
 func (a *app) auditedSources(ctx context.Context, db *store.Store, destination string) ([]string, error) {
 	sources, err := a.storedSources(ctx, db)
 	if err == nil && len(sources) == 0 {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -33,7 +32,7 @@ catchup demo
 catchup demo --serve   and then look at the web page`,
 		Flags: append([]cli.Flag{
 			&cli.BoolFlag{Name: "serve", Usage: "afterwards, serve the web page until stopped", Destination: &serve},
-		}, config.Flags("admin-listen")...),
+		}, config.Flags("demo")...),
 		Action: a.action(func(ctx context.Context) error { return a.runDemo(ctx, serve) }),
 	}
 }
@@ -41,8 +40,10 @@ catchup demo --serve   and then look at the web page`,
 func (a *app) runDemo(ctx context.Context, serve bool) (err error) {
 	d := &demo{app: a, began: time.Now().UTC().Add(-demoEvents * demoInterval)}
 	if serve {
-		if d.admin, err = a.listenAdmin(); d.admin == nil {
-			return cmp.Or(err, exit.Usagef("--serve needs an --admin-listen address"))
+		if d.admin, err = a.listenAdmin(); err != nil {
+			return err
+		} else if d.admin == nil {
+			return exit.Usagef("--serve needs an --admin-listen address")
 		}
 		defer d.admin.Close()
 	}
@@ -69,7 +70,7 @@ type demo struct {
 
 	application *watchertest.Application
 	dispatcher  *reconcile.Dispatcher
-	// lost has the places, among the bodies that the application accepted, of those that it didn't keep.
+	// lost indexes the bodies that the application accepted and then dropped.
 	lost []int
 }
 

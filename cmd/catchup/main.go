@@ -31,7 +31,7 @@ func (a *app) rootCommand() *cli.Command {
 		Usage: "recover lost webhooks from the provider's event log",
 		Description: "See it work, with no account:  catchup demo\n" +
 			"Use it with a real key:        OEX_API_KEY=... catchup sync",
-		Flags: config.Flags("db", "config", "source", "json", "log-format"),
+		Flags: config.Flags("catchup"),
 		Commands: []*cli.Command{
 			a.syncCommand(),
 			a.serveCommand(),

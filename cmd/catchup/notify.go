@@ -23,7 +23,7 @@ message when a notice begins and when it ends. This command does the same, and n
 catchup notify --test`,
 		Flags: append([]cli.Flag{
 			&cli.BoolFlag{Name: "test", Usage: "send a test message, and leave the database alone", Destination: &test},
-		}, config.Flags("max-age", "max-backlog-age")...),
+		}, config.Flags("notify")...),
 		Action: a.action(func(ctx context.Context) error { return a.runNotify(ctx, test) }),
 	}
 }

@@ -32,7 +32,7 @@ catchup providers paddle > catchup.toml           start from a built-in descript
 catchup providers --try --config catchup.toml     read one page, show what was found, and store nothing`,
 		Flags: append([]cli.Flag{
 			&cli.BoolFlag{Name: "try", Usage: "read one page of each source's log, and show the ID, type, time and subject of its first entries", Destination: &try},
-		}, config.Flags(pagingSettings...)...),
+		}, config.Flags("providers")...),
 		Action: a.action(func(ctx context.Context) error {
 			switch {
 			case len(a.args) > 1 || (try && len(a.args) > 0):
@@ -56,7 +56,7 @@ type providerReport struct {
 	Description    *string `json:"description"`
 
 	origin string
-	// whole has a person see the description, in place of a row of the list.
+	// whole prints the description, and not a row of the list.
 	whole bool
 }
 
@@ -92,15 +92,19 @@ type heading string
 
 func (h heading) Lines() []string { return []string{string(h)} }
 
-func (a *app) listProviders() (err error) {
+func (a *app) listProviders() error {
 	if !a.console.JSON {
-		err = a.console.Print(heading(fmt.Sprintf(providerRow, "PROVIDER", "HAS", "API KEY", "WEBHOOK SECRET", "WRITTEN IN")))
+		if err := a.console.Print(heading(fmt.Sprintf(providerRow, "PROVIDER", "HAS", "API KEY", "WEBHOOK SECRET", "WRITTEN IN"))); err != nil {
+			return err
+		}
 	}
 	for _, name := range a.config.Providers.Names() {
 		p, _ := a.config.Providers.Find(name)
-		err = cmp.Or(err, a.console.Print(newProviderReport(p)))
+		if err := a.console.Print(newProviderReport(p)); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 func (a *app) printDescription(name string) error {
@@ -154,10 +158,11 @@ func (a *app) trySource(ctx context.Context, w *pipeline.Worker) error {
 		return err
 	}
 	for _, e := range page.Entries[:min(len(page.Entries), cmp.Or(w.Source.Limit, triedEntries))] {
-		err = cmp.Or(err, a.console.Print(triedReport{
-			w.Source.Name, report.OrNull(e.ID), report.OrNull(e.Type), report.OrNull(e.CreatedAt), report.OrNull(e.Subject), report.OrNull(e.Defect),
-		}))
+		tried := triedReport{w.Source.Name, report.OrNull(e.ID), report.OrNull(e.Type), report.OrNull(e.CreatedAt), report.OrNull(e.Subject), report.OrNull(e.Defect)}
+		if err := a.console.Print(tried); err != nil {
+			return err
+		}
 	}
 	a.console.Log.Info("read one page, and stored nothing", "source", w.Source.Name, "entries", len(page.Entries), "more", !page.Last)
-	return err
+	return nil
 }

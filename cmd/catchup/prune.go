@@ -54,7 +54,7 @@ func (a *app) expectingDestinations(db *store.Store, name string) *store.Store {
 	for _, source := range a.config.Sources {
 		for _, d := range source.Destinations {
 			if source.Name == name {
-				db = db.Expecting(d.Name, d.Filter)
+				db = db.Expecting(d.Name, d.Filter())
 			}
 		}
 	}

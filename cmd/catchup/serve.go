@@ -31,7 +31,7 @@ each source that has an API key. Each secret may also come from the file that NA
 
 OEX_WEBHOOK_SECRET=... OEX_API_KEY=... catchup serve
 MONITO_WEBHOOK_SECRET=... RENABLE_WEBHOOK_TOKEN=... catchup serve --listen :9000`,
-		Flags:  config.Flags(slices.Concat([]string{"listen", "admin-listen", "tls-cert", "tls-key", "max-body", "schedule"}, syncSettings)...),
+		Flags:  config.Flags("serve"),
 		Action: a.action(a.runServe),
 	}
 }
@@ -83,7 +83,7 @@ func (s *service) run(ctx context.Context, db *store.Store) error {
 		if secrets, ok := s.secrets[source]; ok {
 			mounts[source.Name] = server.Mount{TokenInPath: source.Provider.UsesToken, Handler: &reconcile.Receiver{
 				Source: source.Name, Webhook: source.Provider.Webhook, Secrets: secrets, Store: db,
-				MaxBody: s.config.MaxBody, Observe: live.Observer(source.Name), Logger: log,
+				MaxBody: int64(s.config.MaxBody), Observe: live.Observer(source.Name), Logger: log,
 			}}
 			log.Info("taking webhooks", "source", source.Name, "path", "/webhooks/"+source.Name)
 		}

@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -36,7 +37,10 @@ var (
 // serve starts a receiver on a free port, and returns its address.
 func (s *site) serve(args ...string) (*process, string) {
 	s.t.Helper()
-	return s.awaitListening(s.start("catchup", append([]string{"serve", "--listen", "127.0.0.1:0", "--admin-listen", "off"}, args...)...))
+	if !slices.Contains(args, "--admin-listen") {
+		args = append(args, "--admin-listen", "off")
+	}
+	return s.awaitListening(s.start("catchup", append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...))
 }
 
 func (s *site) awaitListening(p *process) (*process, string) {

@@ -22,7 +22,7 @@ func (a *app) statusCommand() *cli.Command {
 catchup status --check --max-age 1h   for a monitor: exits 6 unless all is well`,
 		Flags: append([]cli.Flag{
 			&cli.BoolFlag{Name: "check", Usage: "exit 6 while there is a notice, such as for a sync that is overdue", Destination: &check},
-		}, config.Flags("max-age", "max-backlog-age")...),
+		}, config.Flags("status")...),
 		Action: a.action(func(ctx context.Context) error {
 			return a.withStore(ctx, true, func(db *store.Store) error { return a.runStatus(ctx, db, check) })
 		}),

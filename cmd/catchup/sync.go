@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/robfig/cron/v3"
 	"github.com/urfave/cli/v3"
@@ -14,13 +13,6 @@ import (
 	"github.com/catchup/catchup/cmd/internal/schedule"
 	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/store"
-)
-
-var (
-	// pagingSettings are those of every command that reads a log.
-	pagingSettings = []string{"base-url", "fetch-type", "hook", "app-id", "fetch-undelivered", "limit", "timeout", "request-timeout", "max-retries"}
-	// syncSettings are those that sync and serve share.
-	syncSettings = slices.Concat(pagingSettings, []string{"lookback", "require-db", "max-age", "max-backlog-age"}, config.ForwardingSettings())
 )
 
 // syncOptions are for one run, so they come from flags alone.
@@ -47,7 +39,7 @@ catchup sync --forward-to http://localhost:3000/hooks/oex --forward-since 2026-0
 			valueFlag("after", "read what follows the entry with this `ID`", &options.After, asIs),
 			&cli.BoolFlag{Name: "accept-new-log", Usage: "carry on with a log that can't be shown to be the same one", Destination: &options.AcceptNewLog},
 			dryRunFlag(&options.DryRun),
-		}, config.Flags(append([]string{"metrics-file"}, syncSettings...)...)...),
+		}, config.Flags("sync")...),
 		Action: a.action(func(ctx context.Context) error { return a.runSync(ctx, options) }),
 	}
 }
@@ -111,7 +103,7 @@ func (a *app) runSync(ctx context.Context, options syncOptions) error {
 	return err
 }
 
-// recordUnreadKeys raises a notice for each, if there is a database to hold it.
+// recordUnreadKeys raises a notice for each API key that could not be read, if there is a database.
 func (a *app) recordUnreadKeys(ctx context.Context, workers []*pipeline.Worker) {
 	_ = a.withStore(ctx, true, func(db *store.Store) error {
 		err := pipeline.Each(workers, func(w *pipeline.Worker) error { return w.RecordUnreadKey(ctx, db) })

@@ -31,7 +31,7 @@ catchup verify --repair`,
 		Flags: append([]cli.Flag{
 			valueFlag("since", "check only the entries from this `TIME` on: RFC 3339, a date, or an age such as 7d", &options.Since, config.Time),
 			&cli.BoolFlag{Name: "repair", Usage: "store what is missing, and refresh delivery statuses", Destination: &options.Repair},
-		}, config.Flags(append([]string{"parallel"}, pagingSettings...)...)...),
+		}, config.Flags("verify")...),
 		Action: a.action(func(ctx context.Context) error { return a.runVerify(ctx, options) }),
 	}
 }

@@ -40,7 +40,7 @@ OEX_WEBHOOK_SECRET_FILE=secrets catchup webhook register --url https://example.c
 		Flags: append([]cli.Flag{
 			&cli.StringFlag{Name: "url", Usage: "the public `URL` that webhooks should go to", Destination: &options.url},
 			&cli.BoolFlag{Name: "yes", Usage: "don't ask for confirmation", Destination: &options.yes},
-		}, config.Flags("base-url", "request-timeout")...),
+		}, config.Flags("webhook register")...),
 		Action: a.action(func(ctx context.Context) error { return a.runRegister(ctx, options) }),
 	}
 }

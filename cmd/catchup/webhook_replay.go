@@ -23,7 +23,7 @@ func (a *app) redeliverCommand() *cli.Command {
 webhooks:replay scope. Monito documents neither its API's address nor how the key is sent.
 
 catchup webhook replay --source monito --base-url https://HOST < failed-deliveries.txt`,
-		Flags:  config.Flags("base-url", "auth-header", "request-timeout", "max-retries"),
+		Flags:  config.Flags("webhook replay"),
 		Action: a.action(a.runRedeliver),
 	}
 }
@@ -72,7 +72,7 @@ func (a *app) runRedeliver(ctx context.Context) error {
 	return nil
 }
 
-// isAboutOneDelivery tells a refusal after which the next ID is worth trying from a failure that it would meet too.
+// isAboutOneDelivery reports whether an error concerns only this ID, so that the next is worth trying.
 func isAboutOneDelivery(err error) bool {
 	answer, answered := errors.AsType[*client.StatusError](err)
 	return answered && !errors.Is(err, schema.ErrKeyRejected) &&

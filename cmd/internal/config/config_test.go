@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -21,14 +22,17 @@ func write(t *testing.T, path, content string) string {
 	return path
 }
 
-// load resolves every setting from a file with this content, and from args.
+// load resolves serve's settings from a file with this content, and from args.
 func load(t *testing.T, content string, args ...string) (c *Config, _ error) {
 	path := write(t, filepath.Join(t.TempDir(), "catchup.toml"), content)
 	cmd := &cli.Command{
-		Flags:  Flags(append(namesOf(new(Config).settings()), namesOf(new(Source).settings())...)...),
-		Action: func(_ context.Context, cmd *cli.Command) (err error) { c, err = Load(cmd); return err },
+		Name: "catchup", Flags: Flags("catchup"),
+		Commands: []*cli.Command{{
+			Name: "serve", Flags: Flags("serve"),
+			Action: func(_ context.Context, cmd *cli.Command) (err error) { c, err = Load(cmd); return err },
+		}},
 	}
-	err := cmd.Run(t.Context(), append([]string{"catchup", "--config", path}, args...))
+	err := cmd.Run(t.Context(), append([]string{"catchup", "serve", "--config", path}, args...))
 	return c, err
 }
 
@@ -70,7 +74,7 @@ func TestAFlagBeatsAVariableBeatsTheSourceBeatsTheFile(t *testing.T) {
 		assert.Equal(t, 36*time.Hour, eu.Lookback)
 		assert.EqualValues(t, 1<<20, c.MaxBody)
 
-		folder := filepath.Dir(c.file)
+		folder := filepath.Dir(c.File)
 		assert.Equal(t, filepath.Join(folder, "data", "events.db"), c.DB, "a path is relative to the file")
 		assert.Equal(t, filepath.Join(folder, "us.key"), us.APIKey.Path)
 		assert.Equal(t, "EU_KEY", eu.APIKey.Name)
@@ -98,25 +102,53 @@ func TestABaseURLReachesOnlyTheSourceItIsFor(t *testing.T) {
 
 func TestAMistakeInTheFileIsNamedAndNoValueRepeated(t *testing.T) {
 	for content, want := range map[string]string{
-		`limt = 5`:                                      `unknown key "limt"`,
-		`from-start = true`:                             `unknown key "from-start"`,
-		"[sources.watcher]\napi-key = 'whsec_1'":        `unknown key "sources.watcher.api-key"`,
-		"[sources.watcher]\ndb = 'a'":                   `unknown key "sources.watcher.db"`,
-		"[sources.watcher]\nlimit = 500":                "sources.watcher.limit in ",
-		"[sources.eu]":                                  "source eu: set its provider to one of chargebee, github, gocardless, monito",
-		"[sources.'a/b']":                               "a name is up to 64 letters",
-		"[sources.watcher]\n[sources.Watcher]":          "exactly one table",
-		"[sources]\nwatcher = 1":                        "headed [sources.",
-		"[[sources]]\nname = 'eu'":                      "headed [sources.",
-		"[source.watcher]":                              "source takes a value, not a table",
-		"max-body = 1\nmax_body = 2":                    "max-body is set twice",
-		"lookback = 10":                                 "a duration with a unit",
-		"\n\ndb = whsec_1":                              "invalid TOML at line 3",
-		"# " + strings.Repeat("long ", 1<<18) + "line.": "over 1 MiB",
+		`limt = 5`:                                            `unknown key "limt"`,
+		`from-start = true`:                                   `unknown key "from-start"`,
+		"[sources.watcher]\napi-key = 'whsec_1'":              `unknown key "sources.watcher.api-key"`,
+		"[sources.watcher]\ndb = 'a'":                         `unknown key "sources.watcher.db"`,
+		"[sources.watcher]\nlimit = 500":                      "sources.watcher.limit in ",
+		"[sources.eu]":                                        "source eu: set its provider to one of chargebee, github, gocardless, monito",
+		"[sources.'a/b']":                                     "a name is up to 64 letters",
+		"[sources.watcher]\n[sources.Watcher]":                "exactly one table",
+		"[sources]\nwatcher = 1":                              "headed [sources.",
+		"[[sources]]\nname = 'eu'":                            "headed [sources.",
+		"[source.watcher]":                                    "source takes a value, not a table",
+		"max-body = 1\nmax_body = 2":                          "max-body is set twice",
+		"forward-to = ['http://a.test', 'http://whsec.test']": "forward-to takes one value, not a list",
+		"lookback = 10":                                       "a duration with a unit",
+		"\n\ndb = whsec_1":                                    "invalid TOML at line 3",
+		"# " + strings.Repeat("long ", 1<<18) + "line.":       "over 1 MiB",
 	} {
 		_, err := load(t, content)
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "whsec")
+	}
+}
+
+func TestAFlagGivenTwiceIsRefusedUnlessItIsAList(t *testing.T) {
+	for _, name := range []string{"--db", "--lookback", "--forward-to"} {
+		_, err := load(t, "", name, "whsec_1", name, "whsec_2")
+		require.ErrorContains(t, err, name+" is given twice")
+		assert.NotContains(t, err.Error(), "whsec")
+	}
+
+	t.Setenv("CATCHUP_DB", "variable.db")
+	t.Setenv("CATCHUP_FORWARD_RETRY", "1h")
+	c, err := load(t, "", "--db", "flag.db", "--forward-retry", "1s,2s", "--forward-retry", "3s")
+	require.NoError(t, err, "a variable is no first time")
+	assert.Equal(t, "flag.db", c.DB)
+	assert.Equal(t, Waits{time.Second, 2 * time.Second, 3 * time.Second}, c.Sources[0].forwarding.RetryWaits)
+}
+
+// The compiler can't see a mistake in a tag, or a type that has no reader.
+func TestEverySettingCanBeRead(t *testing.T) {
+	for _, s := range slices.Concat(allSettings(), new(Destination).settings()) {
+		if s.isSecret() {
+			continue
+		}
+		assert.NotPanics(t, func() { _ = s.set("1") }, s.name)
+		require.NoError(t, fill([]setting{s}, nil), "the default of %s", s.name)
+		assert.Regexp(t, `^(\d+ to \d+)?$`, s.bounds, s.name)
 	}
 }
 

@@ -18,10 +18,7 @@ func (d *Destination) WatchHeaders(logger *slog.Logger) (func() http.Header, err
 	}
 	return reloading(logger, d.Key("headers-file"), func() (http.Header, error) {
 		headers, err := readHeaders(d.HeadersFile)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", d.Key("headers-file"), err)
-		}
-		return headers, nil
+		return headers, about(d.Key("headers-file"), err)
 	})
 }
 
@@ -63,8 +60,5 @@ func (d *Destination) RootCAs() (*x509.CertPool, error) {
 	case !pool.AppendCertsFromPEM([]byte(content)):
 		err = errors.New("it holds no certificate in PEM form, which begins with -----BEGIN CERTIFICATE-----")
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", d.Key("ca-file"), err)
-	}
-	return pool, nil
+	return pool, about(d.Key("ca-file"), err)
 }

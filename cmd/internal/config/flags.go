@@ -3,60 +3,72 @@ package config
 import (
 	"fmt"
 	"os"
+	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v3"
 )
 
-// Flags returns the flags of the named settings.
-func Flags(names ...string) []cli.Flag {
-	all := slices.Concat(new(Config).settings(), new(Source).settings())
-	flags := make([]cli.Flag, len(names))
-	for i, name := range names {
-		flags[i] = all[slices.IndexFunc(all, func(s setting) bool { return s.name == name })].flag()
+// placeholder turns {FILE} into the backquotes that the library wants, which a tag can't hold.
+var placeholder = strings.NewReplacer("{", "`", "}", "`")
+
+// Flags returns those of the settings that are for a command, such as "webhook replay".
+// The library parses only switches, because its errors quote the value, which may hold a secret.
+func Flags(command string) (flags []cli.Flag) {
+	for _, s := range allSettings() {
+		usage, fallback, sources := placeholder.Replace(s.tag.Get("help")), s.tag.Get("default"), cli.NewValueSourceChain(variable(variableFor(s.name)))
+		switch {
+		case !s.isFor(command):
+		case s.field.Kind() == reflect.Bool:
+			flags = append(flags, &cli.BoolFlag{Name: s.name, Usage: usage, Sources: sources, HideDefault: true})
+		case s.isList():
+			flags = append(flags, &cli.StringSliceFlag{Name: s.name, Usage: usage, Sources: sources, DefaultText: fallback})
+		default:
+			flags = append(flags, &cli.StringFlag{Name: s.name, Usage: usage, Sources: sources, DefaultText: fallback})
+		}
 	}
 	return flags
 }
 
-func (s setting) flag() cli.Flag {
-	sources := cli.NewValueSourceChain(variable(variableFor(s.name)))
-	if !strings.Contains(s.usage, "`") {
-		return &cli.BoolFlag{Name: s.name, Usage: s.usage, Sources: sources, HideDefault: true}
+// readCommandLine returns what flags and variables give for the settings that a command takes.
+func readCommandLine(cmd *cli.Command, command string) (layer, error) {
+	for _, flag := range slices.Concat(cmd.Flags, cmd.Root().Flags) {
+		if err := checkGivenOnce(flag); err != nil {
+			return nil, err
+		}
 	}
-	if strings.HasSuffix(s.usage, "may be repeated") {
-		return &cli.StringSliceFlag{Name: s.name, Usage: s.usage, Sources: sources}
+	given := layer{}
+	for _, s := range takenBy(command, allSettings()) {
+		text, _ := textOf(cmd.Value(s.name))
+		if fromVariable, ok := variable(variableFor(s.name)).Lookup(); ok && fromVariable == text {
+			given[s.name] = value{text, variableFor(s.name) + " (--" + s.name + ")"}
+		} else if cmd.IsSet(s.name) {
+			given[s.name] = value{text, "--" + s.name}
+		}
 	}
-	flag := &textFlag{StringFlag: &cli.StringFlag{Name: s.name, Usage: s.usage, Sources: sources, DefaultText: s.fallback}}
-	flag.Validator = func(value string) error {
-		flag.values = append(flag.values, strings.TrimSpace(value))
-		return nil
-	}
-	return flag
+	return given, nil
 }
 
-// A textFlag remembers every value that it was given, where the library keeps only the last.
-type textFlag struct {
-	*cli.StringFlag
-	values []string
-}
-
-// checkRepeats keeps the last of two destinations from silently taking the first one's place.
-func (f *textFlag) checkRepeats() error {
-	values := slices.Compact(f.values)
-	if (f.Name != "forward-to" && f.Name != "forward-since") || len(values) < 2 || values[len(values)-1] == "" {
+// checkGivenOnce refuses a second value, which would replace the first in silence.
+// An empty --forward-to may come last, to switch off a command line's forwarding.
+func checkGivenOnce(flag cli.Flag) error {
+	switch f, isText := flag.(*cli.StringFlag); {
+	case !isText || f.Count() < 2 || f.Name == "forward-to" && f.Get() == "":
 		return nil
+	case strings.HasPrefix(f.Name, "forward-"):
+		return fmt.Errorf("--%s is given twice, but describes one destination; for several, give each a [destinations.NAME] table in a --config file", f.Name)
+	default:
+		return fmt.Errorf("--%s is given twice, and takes one value; keep one of them", f.Name)
 	}
-	return fmt.Errorf("--%s is given twice, but describes one destination; for several, give each a [destinations.NAME] table in a --config file", f.Name)
 }
 
 func variableFor(setting string) string {
 	return "CATCHUP_" + strings.ToUpper(strings.ReplaceAll(setting, "-", "_"))
 }
 
-// A variable is an environment variable as files of them come: perhaps with a
-// carriage return, or blank to mean unset.
+// A variable is an environment variable. Blank means unset, and space around the value is
+// dropped, as a file of variables from Windows leaves a carriage return.
 type variable string
 
 func (v variable) Lookup() (string, bool) {
@@ -68,39 +80,3 @@ func (v variable) IsFromEnv() bool  { return true }
 func (v variable) Key() string      { return string(v) }
 func (v variable) String() string   { return string(v) }
 func (v variable) GoString() string { return string(v) }
-
-// commandLine returns the settings that cmd takes, and the values given for them by flag or variable.
-func commandLine(cmd *cli.Command) (taken map[string]bool, given layer, _ error) {
-	taken, given = map[string]bool{}, layer{}
-	for _, command := range cmd.Lineage() {
-		for _, flag := range command.Flags {
-			name := flag.Names()[0]
-			if documented, ok := flag.(cli.DocGenerationFlag); !ok || len(documented.GetEnvVars()) == 0 {
-				continue // it is for one run, and no setting
-			}
-			taken[name] = true
-			if !flag.IsSet() {
-				continue
-			}
-			if flag, ok := flag.(*textFlag); ok {
-				if err := flag.checkRepeats(); err != nil {
-					return nil, nil, err
-				}
-			}
-			v := value{origin: "--" + name}
-			switch got := flag.Get().(type) {
-			case string:
-				v.text = strings.TrimSpace(got)
-			case []string:
-				v.text = strings.Join(got, ",")
-			case bool:
-				v.text = strconv.FormatBool(got)
-			}
-			if fromVariable, ok := variable(variableFor(name)).Lookup(); ok && fromVariable == v.text {
-				v.origin = variableFor(name) + " (--" + name + ")"
-			}
-			given[name] = v
-		}
-	}
-	return taken, given, nil
-}

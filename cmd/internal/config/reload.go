@@ -3,18 +3,17 @@ package config
 import (
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"log/slog"
 	"reflect"
 	"sync"
 	"time"
 )
 
-// rereadEvery is how stale something from a file may get.
+// rereadEvery is how often a file is read again, at most.
 const rereadEvery = time.Second
 
-// reloading reads a value, and returns a function for the current one. Looking at
-// the content, not for file events, sees a change however it was made.
+// reloading reads a value, and returns a function for the current one. It compares
+// the content, because file events miss some changes, such as a replaced symbolic link.
 func reloading[T any](logger *slog.Logger, setting string, read func() (T, error)) (func() T, error) {
 	good, err := read()
 	var mu sync.Mutex
@@ -47,17 +46,15 @@ func (c *Config) WatchCertificate(logger *slog.Logger) (func() *tls.Certificate,
 		return nil, errors.New("--tls-cert and --tls-key go together")
 	}
 	return reloading(logger, "--tls-cert", func() (*tls.Certificate, error) {
-		certificate, certErr := readText(c.TLSCert)
-		key, keyErr := readText(c.TLSKey)
-		pair, err := tls.X509KeyPair([]byte(certificate), []byte(key))
-		switch {
-		case certErr != nil:
-			return nil, fmt.Errorf("--tls-cert: %w", certErr)
-		case keyErr != nil:
-			return nil, fmt.Errorf("--tls-key: %w", keyErr)
-		case err != nil:
-			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		certificate, err := readText(c.TLSCert)
+		if err != nil {
+			return nil, about("--tls-cert", err)
 		}
-		return &pair, nil
+		key, err := readText(c.TLSKey)
+		if err != nil {
+			return nil, about("--tls-key", err)
+		}
+		pair, err := tls.X509KeyPair([]byte(certificate), []byte(key))
+		return &pair, about("--tls-cert and --tls-key", err)
 	})
 }

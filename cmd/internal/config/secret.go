@@ -15,8 +15,8 @@ const minTokenLength = 16
 // ErrEmpty means that a secret is set, but to nothing.
 var ErrEmpty = errors.New("it is empty")
 
-// A Secret says where a secret is. It never holds or prints the secret, nor even
-// the file's path, where people paste the secret by mistake.
+// A Secret says where a secret is. It never holds or prints the secret. Its errors also
+// leave out the file's path, because people paste the secret there by mistake.
 type Secret struct {
 	// Name is what the user set, or could set.
 	Name string
@@ -38,12 +38,10 @@ func secretOf(table string, own layer, key, usual string) Secret {
 		return Secret{Name: variable.origin, problem: fmt.Errorf("set %s-env or %[1]s-file, not both", key)}
 	case inFile:
 		return Secret{Name: path.origin, Path: path.text}
+	case inVariable && !secretIn(variable.text).IsSet():
+		return Secret{Name: variable.origin, problem: errors.New("the variable that it names is not set")}
 	case inVariable:
-		secret := secretIn(variable.text)
-		if !secret.IsSet() {
-			secret = Secret{Name: variable.origin, problem: errors.New("the variable that it names is not set")}
-		}
-		return secret
+		return secretIn(variable.text)
 	case usual != "":
 		return secretIn(usual)
 	}
@@ -66,17 +64,18 @@ func secretIn(name string) Secret {
 }
 
 // PingURL needs no other setting, so that a run whose settings are wrong can report that.
-func PingURL() Secret { return secretIn("CATCHUP_PING_URL").unlessBlank() }
+func PingURL() Secret { return optionalSecretIn("CATCHUP_PING_URL") }
 
-// unlessBlank makes a variable that is blank count as unset, as for any optional setting.
-func (s Secret) unlessBlank() Secret {
-	if _, isSet := variable(s.variable).Lookup(); !isSet {
+// optionalSecretIn takes a blank variable for unset, as for any setting.
+func optionalSecretIn(name string) Secret {
+	s := secretIn(name)
+	if _, isSet := variable(name).Lookup(); !isSet {
 		s.variable = ""
 	}
 	return s
 }
 
-// IsSet reports whether the user gave the secret, soundly or not.
+// IsSet reports whether the user gave the secret, even if wrongly.
 func (s Secret) IsSet() bool {
 	return s.variable != "" || s.Path != "" || s.problem != nil
 }
@@ -84,10 +83,7 @@ func (s Secret) IsSet() bool {
 // Lines reads the secrets, one a line. There is at least one, or an error.
 func (s Secret) Lines() ([]string, error) {
 	lines, err := s.read()
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", s.Name, err)
-	}
-	return lines, nil
+	return lines, about(s.Name, err)
 }
 
 func (s Secret) read() (lines []string, err error) {

@@ -1,151 +1,148 @@
 // Package config resolves the command's settings: a flag, then CATCHUP_<FLAG> in
 // the environment, then the TOML file, then the default.
+//
+// A setting is one tagged field of Config, Source or Destination. The field's type
+// decides the kind of flag and how a value is read. The tags are:
+//
+//	name     the flag, the variable and the key of the file
+//	for      the commands that take it; "catchup" means all, and none means a key of a table alone
+//	help     the flag's explanation, with its placeholder in braces
+//	default  the value where none is given
+//	range    the least and the greatest value of an int
+//	choices  the words that it may be
+//	form     a further check, from the map forms
+//
+// A field of type Secret has no flag. Its keys are NAME-env and NAME-file.
 package config
 
 import (
+	"cmp"
+	"encoding"
 	"fmt"
+	"net/url"
+	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/robfig/cron/v3"
 
-	"github.com/catchup/catchup/cmd/internal/provider"
 	"github.com/catchup/catchup/cmd/internal/schedule"
 )
 
-// Config holds the settings of the whole process. Those that a command doesn't take stay zero.
-type Config struct {
-	DB        string
-	RequireDB bool
-	JSON      bool
-	LogFormat string
-	Timeout   time.Duration
-
-	Listen, AdminListen string
-	TLSCert, TLSKey     string
-	MaxBody             int64
-	Schedule            cron.Schedule
-
-	AdminToken            Secret
-	MaxAge, MaxBacklogAge time.Duration
-	PingURL, NotifyURL    Secret
-	MetricsFile           string
-
-	// NamesURL means that --forward-to was given, by flag or by variable.
-	NamesURL bool
-	// Only is the source that --source picked, or empty.
-	Only string
-	// Sources are those that the file declares, or else one for each provider.
-	Sources []*Source
-	// Providers are the built-in ones, and those that the file describes.
-	Providers provider.Catalog
-
-	file string
+// A setting is a tagged field.
+type setting struct {
+	name, commands, bounds string
+	tag                    reflect.StructTag
+	field                  reflect.Value
 }
 
-// A Source is one account at a provider.
-type Source struct {
-	Name     string
-	Provider provider.Provider
-
-	APIKey, WebhookSecret Secret
-
-	BaseURL        string
-	AuthHeader     string
-	FetchTypes     []string
-	Limit          int
-	Parallel       int
-	Lookback       time.Duration
-	RequestTimeout time.Duration
-	MaxRetries     int
-
-	Hook, AppID      string
-	FetchUndelivered bool
-
-	// Destinations are in the order of their names. Several sources may share one that the file names.
-	Destinations []*Destination
-	// forwarding is the default destination, which may have no URL.
-	forwarding Destination
-	// Chosen means that the user named the source, in the file or with --source.
-	Chosen bool
+func settingsOf[T Config | Source | Destination](owner *T) (all []setting) {
+	for declared, field := range reflect.ValueOf(owner).Elem().Fields() {
+		if name := declared.Tag.Get("name"); name != "" {
+			all = append(all, setting{name, declared.Tag.Get("for"), declared.Tag.Get("range"), declared.Tag, field})
+		}
+	}
+	return all
 }
 
-// IsSynced reports whether the source has a log, and a key to read it with.
-func (s *Source) IsSynced() bool { return s.Provider.NewLog != nil && s.APIKey.IsSet() }
+// allSettings lists those of the process and of a source, for their tags alone.
+func allSettings() []setting { return append(settingsOf(new(Config)), blankSource().settings()...) }
 
-// Destination returns the one with a name, or nil. The default one is always there, though it may have no URL.
-func (s *Source) Destination(name string) *Destination {
-	for _, d := range append(slices.Clone(s.Destinations), &s.forwarding) {
-		if d.Name == name {
-			return d
+// takenBy drops the settings of other commands, so that a mistake in one of those can't stop this one.
+func takenBy(command string, all []setting) []setting {
+	return slices.DeleteFunc(all, func(s setting) bool { return !s.isFor(command) && !s.isFor("catchup") })
+}
+
+func (s setting) isFor(command string) bool {
+	return slices.Contains(strings.Split(s.commands, ","), command)
+}
+func (s setting) isList() bool   { return s.field.Kind() == reflect.Slice }
+func (s setting) isSecret() bool { return s.field.Type() == reflect.TypeFor[Secret]() }
+
+// A value is a setting as the user wrote it, and where.
+type value struct{ text, origin string }
+
+// A layer holds the values from one place, by setting.
+type layer map[string]value
+
+// textOf spells a flag's or a TOML key's value as a variable would, so that each type needs
+// one reader. It reports false for a table.
+func textOf(data any) (_ string, isValue bool) {
+	switch data := data.(type) {
+	case string, int64, float64, bool:
+		return strings.TrimSpace(fmt.Sprint(data)), true
+	case time.Time:
+		// The library marks a date or time that has no offset by the name of its location.
+		layout := map[string]string{"date-local": time.DateOnly, "datetime-local": time.DateTime}[data.Location().String()]
+		return data.Format(cmp.Or(layout, time.RFC3339Nano)), true
+	case []string:
+		return strings.Join(data, ","), true
+	case []any:
+		texts := make([]string, len(data))
+		for i, element := range data {
+			if texts[i], isValue = textOf(element); !isValue {
+				return "", false
+			}
+		}
+		return textOf(texts)
+	}
+	return "", false
+}
+
+// fill gives each setting its value, or else its default.
+func fill(settings []setting, values layer) error {
+	for _, s := range settings {
+		v, given := values[s.name]
+		if !given {
+			v.text, given = s.tag.Lookup("default")
+		}
+		if !given {
+			continue
+		}
+		if err := s.set(v.text); err != nil {
+			return about(v.origin, err)
 		}
 	}
 	return nil
 }
 
-// IsInUse reports whether the user named the source, or gave it a key or a secret.
-func (s *Source) IsInUse() bool { return s.Chosen || s.WebhookSecret.IsSet() || s.IsSynced() }
-
-// A setting is a flag, a variable and a key of the file, under one name.
-type setting struct {
-	name, fallback string
-	// usage has the value's placeholder in backquotes. Without one, the setting is a switch.
-	usage string
-	set   func(value string) error
-}
-
-func (c *Config) settings() []setting {
-	return []setting{
-		{"config", "", "read settings and named sources from this TOML `FILE`", bind(&c.file, text)},
-		{"db", "catchup.db", "the `DATABASE`: a SQLite file, or a postgres:// URL", bind(&c.DB, Database)},
-		{"source", "", "work on this `SOURCE` alone", bind(&c.Only, lowerCase)},
-		{"json", "", "print results as JSON, one object a line", bind(&c.JSON, onOrOff)},
-		{"log-format", "text", "write logs in this `FORMAT`: text or json", bind(&c.LogFormat, OneOf("text", "json"))},
-		{"require-db", "", "refuse to start without a database, which catches a lost volume", bind(&c.RequireDB, onOrOff)},
-		{"timeout", "", "end a run after this `DURATION`, keeping its progress (default: none)", bind(&c.Timeout, Duration)},
-		{"listen", ":8080", "take webhooks at this `ADDRESS`", bind(&c.Listen, address)},
-		{"admin-listen", "127.0.0.1:8081", "serve the web page and /metrics at this `ADDRESS`, or off", bind(&c.AdminListen, addressOrOff)},
-		{"schedule", "@every 5m", "sync at start, and then on this `CRON` schedule", bind(&c.Schedule, schedule.Parse)},
-		{"max-body", "1MiB", "refuse a webhook over this `SIZE`", bind(&c.MaxBody, bodySize)},
-		{"max-age", "30m", "call a source stale when its last success is past this `AGE`", bind(&c.MaxAge, positiveDuration)},
-		{"max-backlog-age", "1h", "raise a notice when a delivery has waited for this `DURATION`", bind(&c.MaxBacklogAge, positiveDuration)},
-		{"metrics-file", "", "after each run, write Prometheus metrics to this `FILE`", bind(&c.MetricsFile, text)},
-		{"tls-cert", "", "serve HTTPS with the certificate chain in this PEM `FILE`", bind(&c.TLSCert, text)},
-		{"tls-key", "", "the certificate's private key, in this PEM `FILE`", bind(&c.TLSKey, text)},
+// about names the setting that an error concerns. It never adds the value, which may hold a secret.
+func about(name string, err error) error {
+	if err == nil {
+		return nil
 	}
+	return fmt.Errorf("%s: %w", name, err)
 }
 
-func (s *Source) settings() []setting {
-	return append([]setting{
-		{"base-url", "", "the `URL` of the provider's API (default: the vendor's)", bind(&s.BaseURL, baseURL)},
-		{"auth-header", "Authorization: Bearer", "the `HEADER` line up to the API key, such as X-Api-Key", bind(&s.AuthHeader, headerStart)},
-		{"fetch-type", "", "read the events of this `TYPE`, for WorkOS, which requires one; may be repeated", bind(&s.FetchTypes, eventTypes)},
-		{"hook", "", "the GitHub `HOOK` to read: repos/OWNER/REPO/hooks/ID, orgs/ORG/hooks/ID or app", bind(&s.Hook, hook)},
-		{"app-id", "", "the client `ID` of the GitHub app, for --hook app", bind(&s.AppID, text)},
-		{"fetch-undelivered", "", "fetch only the events that GitHub never delivered, which saves a request for each of the others", bind(&s.FetchUndelivered, onOrOff)},
-		{"limit", "", "ask for `N` entries a page (default: the provider's maximum)", bind(&s.Limit, s.pageLimit)},
-		{"parallel", "4", "read up to `N` stretches of the log at once", bind(&s.Parallel, between(1, 64))},
-		{"lookback", "", "start this `DURATION` before the cursor, for events that became visible late (default: off)", bind(&s.Lookback, Duration)},
-		{"request-timeout", "30s", "give up on a request after this `DURATION`", bind(&s.RequestTimeout, positiveDuration)},
-		{"max-retries", "5", "repeat a failed request up to `N` times", bind(&s.MaxRetries, between(0, 1000))},
-	}, s.forwarding.settings()...)
-}
-
-func (s *Source) pageLimit(value string) (int, error) {
-	// Providers differ in their maximum, and one that is neither named nor in use has no say.
-	if s.Provider.NewLog == nil || !s.Chosen && !s.APIKey.IsSet() {
-		return 0, nil
+func (s setting) set(text string) (err error) {
+	if form := s.tag.Get("form"); form != "" {
+		text, err = forms[form](text)
+	} else if choices := s.tag.Get("choices"); choices != "" {
+		text, err = OneOf(strings.Split(choices, ",")...)(text)
 	}
-	limit, err := between(1, s.Provider.NewLog(provider.Access{}).Traits().MaxLimit)(value)
 	if err != nil {
-		return 0, fmt.Errorf("%w for %s", err, s.Name)
-	}
-	return limit, nil
-}
-
-func bind[T any](field *T, parse func(string) (T, error)) func(string) error {
-	return func(value string) (err error) {
-		*field, err = parse(value)
 		return err
 	}
+	switch field := s.field.Addr().Interface().(type) {
+	case *string:
+		*field = text
+	case *[]string:
+		*field, err = List(text)
+	case *bool:
+		*field, err = onOrOff(text)
+	case *int:
+		*field, err = wholeNumber(text, s.bounds)
+	case *time.Duration:
+		*field, err = Duration(text)
+	case **url.URL:
+		if text != "" {
+			*field, err = WebURL(text)
+		}
+	case *cron.Schedule:
+		*field, err = schedule.Parse(text)
+	default:
+		err = field.(encoding.TextUnmarshaler).UnmarshalText([]byte(text))
+	}
+	return err
 }

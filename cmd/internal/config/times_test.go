@@ -36,10 +36,10 @@ func TestForwardingIsReadFromTOMLsOwnDatesAndArrays(t *testing.T) {
 	c, err := load(t, "forward-since = 2026-08-28\nforward-type = ['a.*', 'b']\nforward-retry = ['1s', '1d']\nforward-rate = 0.5", "--source", "watcher")
 	require.NoError(t, err)
 	f := c.Sources[0].forwarding
-	assert.Equal(t, time.Date(2026, 8, 28, 0, 0, 0, 0, time.UTC), f.Filter.Since)
-	assert.Equal(t, []string{"a.*", "b"}, f.Filter.Types)
-	assert.Equal(t, []time.Duration{time.Second, 24 * time.Hour}, f.RetryWaits)
-	assert.InDelta(t, 0.5, f.Rate, 0)
+	assert.Equal(t, time.Date(2026, 8, 28, 0, 0, 0, 0, time.UTC), f.Filter().Since)
+	assert.Equal(t, []string{"a.*", "b"}, f.Filter().Types)
+	assert.Equal(t, Waits{time.Second, 24 * time.Hour}, f.RetryWaits)
+	assert.InDelta(t, 0.5, float64(f.Rate), 0)
 
 	_, err = load(t, "forward-since = 2026-08-28T10:00:00")
 	require.ErrorContains(t, err, "no time zone")

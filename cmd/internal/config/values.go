@@ -3,22 +3,13 @@ package config
 import (
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
-
-	"github.com/catchup/catchup/store"
 )
-
-func text(value string) (string, error) { return value, nil }
-
-func lowerCase(value string) (string, error) { return strings.ToLower(value), nil }
 
 // List reads values with commas between.
 func List(value string) (items []string, _ error) {
@@ -29,16 +20,6 @@ func List(value string) (items []string, _ error) {
 	}
 	return items, nil
 }
-
-func eventTypes(value string) ([]string, error) {
-	if strings.ContainsAny(value, "*?") {
-		return nil, errors.New("it takes whole names, such as user.created, and no globs")
-	}
-	return List(strings.ToLower(value))
-}
-
-// Database reads the path of a SQLite file, or a PostgreSQL URL.
-func Database(value string) (string, error) { return value, store.CheckLocation(value) }
 
 func onOrOff(value string) (bool, error) {
 	on, err := strconv.ParseBool(value)
@@ -58,38 +39,16 @@ func OneOf(choices ...string) func(string) (string, error) {
 	}
 }
 
-func between(least, most int) func(string) (int, error) {
-	return func(value string) (int, error) {
-		n, err := strconv.Atoi(value)
-		if err != nil || n < least || n > most {
-			return 0, fmt.Errorf("it must be a whole number from %d to %d", least, most)
-		}
-		return n, nil
+// wholeNumber reads one within bounds such as "1 to 64", which may be empty.
+func wholeNumber(value, bounds string) (int, error) {
+	n, err := strconv.Atoi(value)
+	var least, most int
+	if found, _ := fmt.Sscanf(bounds, "%d to %d", &least, &most); found == 2 && (err != nil || n < least || n > most) {
+		return 0, errors.New("it must be a whole number from " + bounds)
+	} else if err != nil {
+		return 0, errors.New("it must be a whole number")
 	}
-}
-
-var leadingDays = regexp.MustCompile(`^(\d{1,5})d(.*)$`)
-
-// Duration reads what Go does, such as 90s or 1h30m, and days, such as 7d.
-func Duration(value string) (time.Duration, error) {
-	value = strings.ToLower(strings.Join(strings.Fields(value), ""))
-	if match := leadingDays.FindStringSubmatch(value); match != nil {
-		days, _ := strconv.Atoi(match[1])
-		value = fmt.Sprintf("%dh%s", 24*days, match[2])
-	}
-	d, err := time.ParseDuration(value)
-	if err != nil || d < 0 {
-		return 0, errors.New("it must be a duration with a unit, such as 30s, 10m, 2h or 7d")
-	}
-	return d, nil
-}
-
-func positiveDuration(value string) (time.Duration, error) {
-	d, err := Duration(value)
-	if err == nil && d == 0 {
-		err = errors.New("it must be longer than zero")
-	}
-	return d, err
+	return n, nil
 }
 
 // WebURL reads an http or https URL.
@@ -105,61 +64,27 @@ func WebURL(value string) (*url.URL, error) {
 	return parsed, nil
 }
 
-func baseURL(value string) (string, error) {
-	parsed, err := WebURL(value)
-	if err != nil {
-		return "", err
+// A BodySize is a number of bytes.
+type BodySize int64
+
+// UnmarshalText reads a size such as 512KiB.
+func (b *BodySize) UnmarshalText(text []byte) error {
+	size, err := humanize.ParseBytes(string(text))
+	if *b = BodySize(size); err != nil || size == 0 || size > 64<<20 {
+		return errors.New("it must be a size of up to 64MiB, such as 65536, 512KiB or 2MiB")
 	}
-	if strings.ContainsAny(value, "?#") {
-		return "", errors.New("it must have no query or fragment")
-	}
-	return strings.TrimRight(parsed.String(), "/"), nil
+	return nil
 }
 
-// hookPage matches the address of a hook's settings page, and that of the hook in the API.
-// It takes no other host, whose token would then go to github.com.
-var hookPage = regexp.MustCompile(`(?i)^(?:https://(?:api\.)?github\.com)?/*(?:(?:orgs|organizations)/([^/]+)|(?:repos/)?([^/]+/[^/]+))(?:/settings)?/hooks/(\d+)(?:[/?#].*)?$`)
+// A Rate is a number of attempts a second. Zero means no limit.
+type Rate float64
 
-func hook(value string) (string, error) {
-	switch match := hookPage.FindStringSubmatch(value); {
-	case strings.EqualFold(strings.Trim(value, "/"), "app"):
-		return "app", nil
-	case match == nil:
-		return "", errors.New("it must be repos/OWNER/REPO/hooks/ID, orgs/ORG/hooks/ID, app, or a hook's URL on github.com; for another host, give --base-url too")
-	case match[1] != "":
-		return "orgs/" + match[1] + "/hooks/" + match[3], nil
-	default:
-		return "repos/" + match[2] + "/hooks/" + match[3], nil
+// UnmarshalText reads a number, which may end in /s.
+func (r *Rate) UnmarshalText(text []byte) error {
+	rate, err := strconv.ParseFloat(strings.TrimSuffix(strings.ToLower(string(text)), "/s"), 64)
+	if valid := rate == 0 || (rate >= 0.001 && rate <= 1e6); err != nil || !valid {
+		return errors.New("it must be a number of attempts a second, such as 50 or 0.5")
 	}
-}
-
-func bodySize(value string) (int64, error) {
-	size, err := humanize.ParseBytes(value)
-	if err != nil || size == 0 || size > 64<<20 {
-		return 0, errors.New("it must be a size of up to 64MiB, such as 65536, 512KiB or 2MiB")
-	}
-	return int64(size), nil
-}
-
-func address(value string) (string, error) {
-	if _, port, err := net.SplitHostPort(value); err != nil || port == "" {
-		return "", errors.New("it must be a host and a port, such as 127.0.0.1:8080, or :8080 for every interface")
-	}
-	return value, nil
-}
-
-func addressOrOff(value string) (string, error) {
-	if strings.EqualFold(value, "off") {
-		return "", nil
-	}
-	return address(value)
-}
-
-var headerForm = regexp.MustCompile(`^[A-Za-z0-9_-]+ *(: *[A-Za-z0-9_-]*)?$`)
-
-func headerStart(value string) (string, error) {
-	if !headerForm.MatchString(value) {
-		return "", errors.New(`it must be a header's name and perhaps a scheme, such as "X-Api-Key" or "Authorization: Bearer"`)
-	}
-	return value, nil
+	*r = Rate(rate)
+	return nil
 }

@@ -38,14 +38,14 @@ func (p *Pipeline) AuditDispatcher(sourceName, name string, send bool) (*reconci
 		if destination := source.Destination(name); destination != nil && destination.To != nil && send {
 			return p.dispatcher(source, destination)
 		} else if destination != nil {
-			d.Filter, d.AllHistory = destination.Filter, destination.AllHistory
+			d.Filter, d.AllHistory = destination.Filter(), destination.Since.All
 		}
 	}
 	return d, nil
 }
 
 func (p *Pipeline) dispatcher(source *config.Source, d *config.Destination) (*reconcile.Dispatcher, error) {
-	if !d.HasSince() {
+	if !d.Since.IsSet() {
 		return nil, exit.Usagef("%s: --forward-to needs --forward-since, because to a new database all of history looks missed; "+
 			"give the time from which the application may lack events, all, or never", source.Name)
 	}
@@ -56,8 +56,8 @@ func (p *Pipeline) dispatcher(source *config.Source, d *config.Destination) (*re
 	p.paces[d] = cmp.Or(p.paces[d], &reconcile.Pace{})
 	return &reconcile.Dispatcher{
 		Source: source.Name, Destination: d.Name, Parser: source.Provider.Webhook, Handler: target, Target: target.String(),
-		Filter: d.Filter, AllHistory: d.AllHistory,
-		Concurrency: d.Concurrency, Rate: d.Rate, Pace: p.paces[d], Timeout: d.Timeout, RetryWaits: d.RetryWaits, Logger: p.console.Log,
+		Filter: d.Filter(), AllHistory: d.Since.All,
+		Concurrency: d.Concurrency, Rate: float64(d.Rate), Pace: p.paces[d], Timeout: d.Timeout, RetryWaits: d.RetryWaits, Logger: p.console.Log,
 	}, nil
 }
 

@@ -1,0 +1,95 @@
+package config
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/catchup/catchup/store"
+)
+
+// DefaultDestination is the name of the one that the --forward-* settings describe.
+const DefaultDestination = "default"
+
+// A Destination is a URL that events are forwarded to. Its flags are for sync, serve and
+// audit. The keys of a [destinations.NAME] table are their names without "forward-".
+type Destination struct {
+	Name          string
+	To            *url.URL      `name:"forward-to" help:"POST each stored event to this {URL}, signed with CATCHUP_FORWARD_SECRET"`
+	Secret        Secret        `name:"forward-secret"`
+	Since         Since         `name:"forward-since" help:"forward events from this fixed {TIME} on, or all, or never for only what you ask for; --forward-to needs it"`
+	Types         []string      `name:"forward-type" help:"forward only the types that match a {GLOB}; may be repeated"`
+	ExceptTypes   []string      `name:"forward-except-type" help:"don't forward the types that match a {GLOB}; may be repeated"`
+	MaxAge        time.Duration `name:"forward-max-age" help:"don't send an event that is past this {AGE} when its turn comes (default: no limit)"`
+	SkipDelivered bool          `name:"forward-skip-delivered" help:"don't forward what the provider's log calls delivered elsewhere"`
+	Sign          string        `name:"forward-sign" default:"native" choices:"native,standard" help:"sign in this {SCHEME}: native, the source's own, or standard, for Standard Webhooks"`
+	HeadersFile   string        `name:"forward-headers-file" form:"path" help:"add the headers in this {FILE}, one Name: value a line, to each request"`
+	CAFile        string        `name:"forward-ca-file" form:"path" help:"trust the certificates in this PEM {FILE}, in place of the system's"`
+	RetryWaits    Waits         `name:"forward-retry" default:"10s,1m,5m,30m,2h,12h,24h" help:"the {WAITS} before each retry, or none; after the last, an event is dead"`
+	Timeout       time.Duration `name:"forward-timeout" default:"10s" form:"positive" help:"give up on an attempt after this {DURATION}"`
+	Concurrency   int           `name:"forward-concurrency" default:"8" range:"1 to 1024" help:"make up to {N} attempts at once, one for each subject"`
+	Rate          Rate          `name:"forward-rate" help:"start up to {N} attempts a second (default: no limit)"`
+
+	// Sources are those whose events it gets. Only a [destinations.NAME] table has them.
+	Sources []string `name:"sources" form:"lower"`
+}
+
+func (d *Destination) settings() (all []setting) {
+	for _, s := range settingsOf(d) {
+		switch {
+		case d.Name != DefaultDestination:
+			s.name = strings.TrimPrefix(s.name, "forward-")
+		case s.name == "sources":
+			continue
+		case !s.isSecret():
+			s.commands = "sync,serve,audit"
+		}
+		all = append(all, s)
+	}
+	return all
+}
+
+// Key spells one of the destination's settings, such as "since", as the user would look for it.
+func (d *Destination) Key(key string) string {
+	if d.Name == DefaultDestination {
+		return "--forward-" + key
+	}
+	return "destinations." + d.Name + "." + key
+}
+
+// Filter selects the events that the destination gets.
+func (d *Destination) Filter() store.Filter {
+	return store.Filter{Since: d.Since.Time, OnRequest: d.Since.Never, Types: d.Types, ExceptTypes: d.ExceptTypes, MaxAge: d.MaxAge, SkipDelivered: d.SkipDelivered}
+}
+
+// findSecrets looks in a table. Only the default destination falls back on a variable.
+func (d *Destination) findSecrets(table string, own layer) {
+	for _, s := range d.settings() {
+		if secret, ok := s.field.Addr().Interface().(*Secret); ok && d.Name == DefaultDestination {
+			*secret = secretOf(table, own, s.name, variableFor(s.name))
+		} else if ok {
+			*secret = secretOf(table, own, s.name, "")
+		}
+	}
+}
+
+// newDestination reads a [destinations.NAME] table.
+func newDestination(name string, table layer, sources []string) (*Destination, error) {
+	d := &Destination{Name: name, Sources: sources}
+	d.findSecrets("destinations."+name, table)
+	switch err := fill(d.settings(), table); {
+	case name == DefaultDestination:
+		return nil, fmt.Errorf("[destinations.%s]: that name belongs to the --forward-* settings; write them at the top of the file, as in forward-to, or choose another name", name)
+	case err != nil:
+		return nil, err
+	case d.To == nil:
+		return nil, fmt.Errorf("%s is missing; give the URL to send events to", d.Key("to"))
+	case !d.Since.IsSet():
+		return nil, fmt.Errorf(`%s is missing, and to a new destination all of history looks missed; give the time from which it may lack events, "all" or "never"`, d.Key("since"))
+	case len(d.Sources) == 0 || slices.ContainsFunc(d.Sources, func(source string) bool { return !slices.Contains(sources, source) }):
+		return nil, fmt.Errorf("%s: it must list some of %s; leave it out for all of them", table["sources"].origin, strings.Join(sources, ", "))
+	}
+	return d, nil
+}
