@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,6 +36,9 @@ func exitSurface() (lines []string) {
 
 var routePattern = regexp.MustCompile(`mux\.Handle(?:Func)?\(([^,]+),`)
 
+// plumbingRoutes are not in the manual: the catch-alls, and the web page's own files.
+var plumbingRoutes = []string{"/", "GET /", "GET /static/{file}"}
+
 func routeSurface(t *testing.T) (lines []string) {
 	for _, pattern := range []string{"*.go", "../internal/*/*.go"} {
 		names, err := filepath.Glob(pattern)
@@ -43,8 +47,8 @@ func routeSurface(t *testing.T) (lines []string) {
 			source, err := os.ReadFile(name)
 			require.NoError(t, err)
 			for _, match := range routePattern.FindAllStringSubmatch(string(source), -1) {
-				if !strings.HasSuffix(name, "_test.go") {
-					lines = append(lines, "route "+strings.ReplaceAll(match[1], `"`, ""))
+				if route := strings.ReplaceAll(match[1], `"`, ""); !strings.HasSuffix(name, "_test.go") && !slices.Contains(plumbingRoutes, route) {
+					lines = append(lines, "route "+route)
 				}
 			}
 		}

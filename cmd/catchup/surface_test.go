@@ -1,15 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"flag"
-	"go/ast"
-	"go/parser"
-	"go/token"
-	"go/types"
-	"io/fs"
 	"os"
-	"path"
+	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
@@ -34,13 +28,13 @@ func TestNothingThatWasPromisedIsGone(t *testing.T) {
 	listed, err := os.ReadFile(surfaceFile)
 	require.NoError(t, err)
 	promised := strings.FieldsFunc(string(listed), func(r rune) bool { return r == '\n' })
-	present := slices.Concat(commandLineSurface(t), jsonSurface(), goSurface(t), exitSurface(), routeSurface(t), metricSurface(t))
+	present := slices.Concat(commandLineSurface(t), jsonSurface(), keySurface(t), exitSurface(), routeSurface(t), metricSurface(t))
 
 	if *promise {
 		promised = slices.Compact(slices.Sorted(slices.Values(slices.Concat(promised, present))))
 		require.NoError(t, os.WriteFile(surfaceFile, []byte(strings.Join(promised, "\n")+"\n"), 0o644))
 	}
-	assert.Empty(t, without(promised, present), "someone's program or script may depend on these")
+	assert.Empty(t, without(promised, present), "someone's script may depend on these")
 	assert.Empty(t, without(present, promised), "to promise these for good, run: go test ./cmd/catchup -run Promised -promise")
 }
 
@@ -85,7 +79,7 @@ func commandLineSurface(t *testing.T) (lines []string) {
 	})
 	loaded, err := config.Load(&cli.Command{})
 	require.NoError(t, err)
-	for _, secret := range []config.Secret{loaded.AdminToken, loaded.PingURL, loaded.NotifyURL} {
+	for _, secret := range []config.Secret{loaded.AdminToken, loaded.PingURL, loaded.NotifyURL, loaded.Sources[0].Destination(config.DefaultDestination).Secret} {
 		lines = append(lines, "variable "+strings.TrimSuffix(secret.Name, "_FILE"))
 	}
 	for _, kind := range health.Kinds {
@@ -132,83 +126,17 @@ func jsonFields(prefix string, of reflect.Type) (lines []string) {
 	return lines
 }
 
-// goSurface lists the exported names of the packages that another module can import.
-func goSurface(t *testing.T) (lines []string) {
-	require.NoError(t, fs.WalkDir(os.DirFS("../.."), ".", func(name string, _ fs.DirEntry, err error) error {
-		if err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") || strings.HasPrefix(name, "cmd/") || strings.Contains(name, "/internal/") {
-			return err
-		}
-		file, err := parser.ParseFile(token.NewFileSet(), "../../"+name, nil, parser.SkipObjectResolution)
-		require.NoError(t, err)
-		ast.FileExports(file)
-		for _, declaration := range file.Decls {
-			for _, line := range describe(declaration) {
-				lines = append(lines, "go "+path.Dir(name)+"."+line)
-			}
-		}
-		return nil
-	}))
-	return lines
-}
-
-func describe(declaration ast.Decl) (lines []string) {
-	if function, ok := declaration.(*ast.FuncDecl); ok {
-		name := function.Name.Name
-		if function.Recv != nil {
-			name = strings.TrimPrefix(spell(function.Recv.List[0].Type), "*") + "." + name
-		}
-		if token.IsExported(name) {
-			lines = append(lines, name+" "+spell(function.Type))
-		}
-		return lines
-	}
-	for _, spec := range declaration.(*ast.GenDecl).Specs {
-		switch spec := spec.(type) {
-		case *ast.ValueSpec:
-			for _, name := range spec.Names {
-				lines = append(lines, name.Name)
-			}
-		case *ast.TypeSpec:
-			lines = append(lines, describeType(spec)...)
+// keySurface reads the keys of each kind of table from the error that lists them.
+func keySurface(t *testing.T) (lines []string) {
+	path := filepath.Join(t.TempDir(), "catchup.toml")
+	for prefix, heading := range map[string]string{"": "", "sources.NAME.": "[sources.a]", "destinations.NAME.": "[destinations.a]"} {
+		require.NoError(t, os.WriteFile(path, []byte(heading+"\nunknown = 1"), 0o600))
+		err := newApp(nil).rootCommand().Run(t.Context(), []string{"catchup", "version", "--config", path})
+		require.ErrorContains(t, err, "the keys there are ")
+		_, keys, _ := strings.Cut(err.Error(), "the keys there are ")
+		for key := range strings.SplitSeq(keys, ", ") {
+			lines = append(lines, "key "+prefix+key)
 		}
 	}
 	return lines
-}
-
-// describeType gives a struct a line for each field, as it may gain more. An interface may not.
-func describeType(spec *ast.TypeSpec) []string {
-	structure, ok := spec.Type.(*ast.StructType)
-	if !ok {
-		return []string{spec.Name.Name + " " + spell(spec.Type)}
-	}
-	lines := []string{spec.Name.Name + " struct"}
-	for _, field := range structure.Fields.List {
-		if len(field.Names) == 0 {
-			lines = append(lines, spec.Name.Name+" embeds "+spell(field.Type))
-		}
-		for _, name := range field.Names {
-			lines = append(lines, spec.Name.Name+"."+name.Name+" "+spell(field.Type))
-		}
-	}
-	return lines
-}
-
-// spell writes a type without the names of parameters, which are no part of the promise.
-func spell(expression ast.Expr) string {
-	for node := range ast.Preorder(expression) {
-		if function, ok := node.(*ast.FuncType); ok {
-			function.Params, function.Results = unnamed(function.Params), unnamed(function.Results)
-		}
-	}
-	return types.ExprString(expression)
-}
-
-func unnamed(fields *ast.FieldList) *ast.FieldList {
-	bare := &ast.FieldList{}
-	for _, field := range cmp.Or(fields, bare).List {
-		for range max(len(field.Names), 1) {
-			bare.List = append(bare.List, &ast.Field{Type: field.Type})
-		}
-	}
-	return bare
 }
