@@ -23,7 +23,7 @@ type app struct {
 	config   *config.Config
 	console  *console.Console
 	pipeline *pipeline.Pipeline
-	// args are the words after the command that are no flags.
+	// args are the command's arguments, without its flags.
 	args []string
 }
 

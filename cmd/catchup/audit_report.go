@@ -150,7 +150,7 @@ func (r auditReport) resent() string {
 	return strings.Join(report.AppendCount(parts, r.result.Waiting, "already waiting for a retry"), ", ")
 }
 
-// problem returns what makes the command exit with another code than 0.
+// problem returns the error that sets the exit code, or nil.
 func (r auditReport) problem(d *reconcile.Dispatcher) error {
 	who, picked := report.Who(r.Destination), ""
 	if r.Destination != config.DefaultDestination {

@@ -39,7 +39,10 @@ func (a *app) runErase(ctx context.Context, options eraseOptions) error {
 	}
 	return a.withStore(ctx, true, func(db *store.Store) error {
 		sources, err := a.storedSources(ctx, db)
-		if err := exit.Join(err, a.parseOutsideRows(ctx, db, options.dryRun)); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := a.parseOutsideRows(ctx, db, options.dryRun); err != nil {
 			return err
 		}
 		e, err := db.Erase(ctx, a.config.Only, options.subject, options.dryRun)

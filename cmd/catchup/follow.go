@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,19 +24,28 @@ func (a *app) follow(ctx context.Context, db *store.Store, query store.Query, cu
 	listing := a.console.Listing()
 	for first := true; ; first = false {
 		now, err := db.Marks(ctx)
+		if err != nil {
+			return err
+		}
 		if first && !resumed && query.Since.IsZero() {
 			seen = now
 		} else if !first || resumed {
-			query.Since = time.Time{} // it only says where to begin: a recovered event is news, however old
+			query.Since = time.Time{} // --since only says where to begin; an old event that arrives later is still printed
 		}
-		if err == nil && (first || now != seen) {
+		if first || now != seen {
 			a.parseForLooking(ctx, db)
 			err = db.Arrivals(ctx, query, seen, now, func(r store.Record) error { return listing.Print(newEventReport(r)) })
-			if err = cmp.Or(listing.Flush(), err); err == nil {
-				seen, err = now, writeCursorFile(cursorFile, now)
+			if flushErr := listing.Flush(); flushErr != nil { // even after an error, to print what was read
+				return flushErr
+			} else if err != nil {
+				return err
 			}
+			if err := writeCursorFile(cursorFile, now); err != nil {
+				return err
+			}
+			seen = now
 		}
-		if err := cmp.Or(err, pause(ctx, followEvery)); err != nil {
+		if err := pause(ctx, followEvery); err != nil {
 			return err
 		}
 	}

@@ -48,7 +48,10 @@ func (a *app) runReplay(ctx context.Context, options replayOptions) error {
 	}
 	return a.withStore(ctx, true, func(db *store.Store) error {
 		sources, err := a.sourcesWith(ctx, db, options.destination)
-		if err := exit.Join(err, a.parseOutsideRows(ctx, db, options.dryRun)); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := a.parseOutsideRows(ctx, db, options.dryRun); err != nil {
 			return err
 		}
 		unmatched, printed := slices.Clone(query.IDs), false

@@ -81,7 +81,7 @@ type storyReport struct {
 	LogStatus  *string          `json:"log_status"`
 	Deliveries []deliveryReport `json:"deliveries"`
 	LackedBy   []string         `json:"lacked_by"`
-	// These three are of the main delivery.
+	// These three repeat the delivery to default or, without one, the first that isn't accepted.
 	Handoff  string          `json:"handoff"`
 	RetryAt  *time.Time      `json:"retry_at"`
 	Attempts []attemptReport `json:"attempts"`

@@ -15,7 +15,7 @@ func (a *app) unknownSource() error {
 	return exit.Usagef("--source: there is no source %q; a source has its provider's name, or is declared in the --config file", a.config.Only)
 }
 
-// oneSource returns the source for a command that works on one alone: the only one that fits.
+// oneSource returns the only source that fits, for a command that works on just one.
 func (a *app) oneSource(lacking string, fits func(*config.Source) bool) (*config.Source, error) {
 	if len(a.config.Sources) == 0 {
 		return nil, a.unknownSource()
