@@ -14,23 +14,23 @@ import (
 
 	"github.com/catchup/catchup/reconcile/internal/deliver"
 	"github.com/catchup/catchup/reconcile/internal/sparselog"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/queue"
 )
 
 // maxDetail is how many bytes of an error or an answer are kept with an attempt.
 const maxDetail = 1024
 
 // attempt calls the handler, within the timeout.
-func (d *Dispatcher) attempt(ctx context.Context, owed *store.Owed, log *sparselog.Log) (err error) {
+func (d *Dispatcher) attempt(ctx context.Context, next *queue.Delivery, log *sparselog.Log) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(d.Timeout, 10*time.Second))
 	defer cancel()
 	defer func() {
 		if cause := recover(); cause != nil {
-			log.Warn("panic", "the handler panicked", "id", owed.ID, "stack", string(debug.Stack()))
+			log.Warn("panic", "the handler panicked", "id", next.ID, "stack", string(debug.Stack()))
 			err = fmt.Errorf("the handler panicked: %v", cause)
 		}
 	}()
-	return d.Handler.Handle(ctx, Delivery{Event: owed.Event, Source: d.Source, Attempt: owed.Attempts + 1})
+	return d.Handler.Handle(ctx, Delivery{Event: next.Event, Source: d.Source, Attempt: next.Attempts + 1})
 }
 
 // failureOf says what kind of failure a handler's error is.

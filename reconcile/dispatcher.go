@@ -11,6 +11,7 @@ import (
 	"github.com/catchup/catchup/reconcile/internal/deliver"
 	"github.com/catchup/catchup/reconcile/internal/sparselog"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/queue"
 )
 
 // afterStorageFault is how long a Dispatcher that runs for good waits to try the database again.
@@ -61,7 +62,7 @@ type DrainResult struct {
 	// Accepted counts the events that the destination took, Died those given up on, and Expired those past Filter.MaxAge.
 	Accepted, Died, Expired int
 	// Left is what the destination has yet to accept.
-	Left store.Backlog
+	Left queue.Backlog
 	// LastFailure is the error of the last attempt that failed.
 	LastFailure error
 	// ApplicationDown means that the destination was unreachable, or asked for a long pause, so the rest were left untried.
@@ -82,7 +83,7 @@ func (d *Dispatcher) drain(ctx context.Context, job deliver.Job) (DrainResult, e
 	if err := d.validate(); err != nil {
 		return DrainResult{}, err
 	}
-	ctx, unlock, err := d.store().LockForwarding(ctx, d.Source)
+	ctx, unlock, err := d.queue().Lock(ctx)
 	if errors.Is(err, store.ErrLocked) {
 		return DrainResult{Skipped: true}, nil
 	} else if err != nil {
@@ -94,7 +95,7 @@ func (d *Dispatcher) drain(ctx context.Context, job deliver.Job) (DrainResult, e
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		err = context.Cause(ctx)
 	}
-	left, countErr := d.store().Backlog(context.WithoutCancel(ctx), d.Source, d.Filter)
+	left, countErr := d.queue().Backlog(context.WithoutCancel(ctx), d.Filter)
 	result.Left = left
 	return result, cmp.Or(err, countErr)
 }
@@ -107,7 +108,7 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 		return err
 	}
 	for {
-		err := d.store().ShareForwarding(ctx, d.Source, func(ctx context.Context, share store.Share) error {
+		err := d.queue().Share(ctx, func(ctx context.Context, share queue.Share) error {
 			d.logger().InfoContext(ctx, "forwarding", "to", d.target(), "processes", share.Parts())
 			_, err := d.dispatch(ctx, deliver.Job{Share: share})
 			return err
@@ -129,11 +130,11 @@ func (d *Dispatcher) dispatch(ctx context.Context, job deliver.Job) (DrainResult
 		return DrainResult{}, err
 	}
 	panics := sparselog.New(d.logger())
-	job.Store, job.Source, job.Parse, job.Log = d.store(), d.Source, d.Parser.Parse, d.logger()
+	job.Source, job.Queue, job.Parse, job.Log = d.Store.Source(d.Source), d.queue(), d.Parser.Parse, d.logger()
 	job.Concurrency, job.Rate, job.Pace = cmp.Or(d.Concurrency, 8), d.Rate, &cmp.Or(d.Pace, &Pace{}).shared
 	job.RetryWaits, job.MaxAge = d.RetryWaits, d.Filter.MaxAge
-	job.Send = func(ctx context.Context, owed *store.Owed) *deliver.Failure {
-		return failureOf(d.attempt(ctx, owed, panics))
+	job.Send = func(ctx context.Context, next *queue.Delivery) *deliver.Failure {
+		return failureOf(d.attempt(ctx, next, panics))
 	}
 	if job.RetryWaits == nil {
 		job.RetryWaits = defaultRetryWaits
@@ -142,9 +143,9 @@ func (d *Dispatcher) dispatch(ctx context.Context, job deliver.Job) (DrainResult
 	return DrainResult{Accepted: r.Accepted, Died: r.Died, Expired: r.Expired, LastFailure: r.LastFailure, ApplicationDown: r.Down, Disabled: r.Disabled}, err
 }
 
-func (d *Dispatcher) destination() string { return cmp.Or(d.Destination, "default") }
+func (d *Dispatcher) destination() string { return cmp.Or(d.Destination, queue.Default) }
 
-func (d *Dispatcher) store() *store.Store { return d.Store.For(d.destination()) }
+func (d *Dispatcher) queue() queue.Queue { return d.Store.Queue(d.Source, d.destination()) }
 
 func (d *Dispatcher) target() string { return cmp.Or(d.Target, "a Go handler") }
 
@@ -154,7 +155,7 @@ func (d *Dispatcher) Announce(ctx context.Context) error {
 	if err := d.validate(); err != nil {
 		return err
 	}
-	ctx, unlock, err := d.store().LockForwarding(ctx, d.Source)
+	ctx, unlock, err := d.queue().Lock(ctx)
 	if errors.Is(err, store.ErrLocked) {
 		return nil
 	} else if err != nil {
@@ -166,16 +167,16 @@ func (d *Dispatcher) Announce(ctx context.Context) error {
 
 // announce records the target and the filter, and warns if they have changed.
 func (d *Dispatcher) announce(ctx context.Context) error {
-	current := store.Forwarder{Target: d.target(), Filter: d.Filter}
-	last, err := d.store().Forwarder(ctx, d.Source)
-	if err != nil || (last != nil && last.String() == current.String()) {
+	current := queue.Settings{Target: d.target(), Filter: d.Filter}
+	last, err := d.queue().Destination(ctx)
+	if err != nil || (last.Configured && last.Equal(current)) {
 		return err
 	}
-	if last != nil {
+	if last.Configured {
 		d.logger().WarnContext(ctx, "the destination's URL or filters differ from last time; what it has accepted is not sent again",
 			"was", last.String(), "now", current.String())
 	}
-	return d.store().SetForwarder(ctx, d.Source, current)
+	return d.queue().Configure(ctx, current)
 }
 
 func (d *Dispatcher) validate() error {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
 )
 
 func TestEachEventIsSentOnceOldestFirstWhateverOrderItArrivedIn(t *testing.T) {
@@ -63,7 +64,7 @@ func TestABacklogLargerThanTheWindowKeepsItsOrder(t *testing.T) {
 		}
 		h.put(all...)
 		h.drain()
-		_, _, err := h.Store.Replay(t.Context(), store.Query{Source: "watcher"}, false)
+		_, _, err := h.Store.Replay(t.Context(), query.Query{Source: "watcher"}, false)
 		require.NoError(t, err)
 		h.drain()
 		assert.Equal(t, slices.Repeat(names(60), 2), h.acceptedIDs())
@@ -154,7 +155,7 @@ func TestARunningDispatcherNoticesWhatBecomesDue(t *testing.T) {
 		pass(2 * time.Second)
 		assert.Equal(t, []string{id(1), "e5"}, h.acceptedIDs())
 
-		_, _, err = h.Store.Replay(t.Context(), store.Query{IDs: []string{id(0)}}, false)
+		_, _, err = h.Store.Replay(t.Context(), query.Query{IDs: []string{id(0)}}, false)
 		require.NoError(t, err)
 		pass(time.Second)
 		assert.Equal(t, []string{id(1), "e5", id(0)}, h.acceptedIDs(), "a replay overrules the filter")

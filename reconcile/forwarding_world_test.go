@@ -14,7 +14,7 @@ import (
 	"github.com/catchup/catchup/client/watcher"
 	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/schema"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
 )
 
 // A forwarding is a database, a Dispatcher, and an application that notes each call.
@@ -149,7 +149,7 @@ func (h *forwarding) states() []string { return h.column(`SELECT state FROM deli
 
 func (h *forwarding) replay(ids ...string) {
 	h.t.Helper()
-	_, unmatched, err := h.Store.Replay(h.t.Context(), store.Query{IDs: ids}, false)
+	_, unmatched, err := h.Store.Replay(h.t.Context(), query.Query{IDs: ids}, false)
 	require.NoError(h.t, err)
 	require.Empty(h.t, unmatched)
 }

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/store/queue"
 )
 
 // ErrDoNotRetry makes an event dead at once, when a [Handler]'s error wraps it.
@@ -53,23 +53,15 @@ func (routes ByType) Handle(ctx context.Context, delivery Delivery) error {
 	}
 	longestFirst := func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) }
 	for _, glob := range slices.SortedFunc(maps.Keys(routes), longestFirst) {
-		if routes[glob] != nil && matches(glob, delivery.Type) {
+		if routes[glob] != nil && queue.Matches(glob, delivery.Type) {
 			return routes[glob](ctx, delivery)
 		}
 	}
 	return fmt.Errorf("no handler for the type %q: %w", delivery.Type, ErrDoNotRetry)
 }
 
-// matches hides from path.Match all that it takes for special, but * and ?.
-func matches(glob, text string) bool {
-	matched, _ := path.Match(plainGlob.Replace(glob), strings.ReplaceAll(text, "/", "\x00"))
-	return matched
-}
-
-var plainGlob = strings.NewReplacer(`\`, `\\`, `[`, `\[`, "/", "\x00")
-
 // A StatusError is the error of a [Handler] that speaks HTTP, for an answer that is no 2xx.
-// A 410 Gone disables the destination, until [store.Store.EnableDestination] or another [Dispatcher.Target].
+// A 410 Gone disables the destination, until it is enabled again or has another [Dispatcher.Target].
 type StatusError struct {
 	Code int
 	// Excerpt is the beginning of the answer. It is kept with the attempt, and never logged.

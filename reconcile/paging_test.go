@@ -15,6 +15,7 @@ import (
 	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 func TestSyncPagesUntilAShortPageAndResumesFromTheCursor(t *testing.T) {
@@ -23,7 +24,7 @@ func TestSyncPagesUntilAShortPageAndResumesFromTheCursor(t *testing.T) {
 	w.receiveElsewhere(history(0, 413)...)
 
 	result := w.sync(plain)
-	assert.Equal(t, store.Counts{Pages: 3, Fetched: 450, Stored: 37, Duplicates: 413}, result.Counts)
+	assert.Equal(t, ingest.Counts{Pages: 3, Fetched: 450, Stored: 37, Duplicates: 413}, result.Counts)
 	assert.Equal(t, "recovered 37 events that the receiver missed, 413 already there, caught up", result.String())
 	assert.Equal(t, id(449), result.Cursor)
 	assert.Equal(t, ids(history(0, 450)), w.stored())
@@ -278,5 +279,5 @@ func TestEntriesWithoutIDsAreQuarantinedWhateverTheLogSays(t *testing.T) {
 	w := newWorld(t)
 	w.Log = carelessLog{w.api}
 	w.fake.Append(history(0, 3)...)
-	assert.Equal(t, store.Counts{Pages: 1, Fetched: 3, Stored: 1, Quarantined: 2}, w.sync(plain).Counts)
+	assert.Equal(t, ingest.Counts{Pages: 1, Fetched: 3, Stored: 1, Quarantined: 2}, w.sync(plain).Counts)
 }

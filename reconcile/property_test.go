@@ -16,7 +16,7 @@ import (
 
 	"github.com/catchup/catchup/client/watcher/watchertest"
 	"github.com/catchup/catchup/reconcile"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
 )
 
 // TestMain fixes the seed. To explore, pass -rapid.seed=0 and -rapid.checks.
@@ -132,7 +132,7 @@ func (m *model) troubledDrain(t *rapid.T) {
 }
 
 func (m *model) replayDead(t *rapid.T) {
-	_, _, err := m.Store.Replay(t.Context(), store.Query{Dead: true}, false)
+	_, _, err := m.Store.Replay(t.Context(), query.Query{Dead: true}, false)
 	require.NoError(t, err)
 }
 

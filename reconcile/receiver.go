@@ -25,30 +25,6 @@ const answerWithin = 8 * time.Second
 // maxIDLength is the limit of [schema.Event.ID], in bytes.
 const maxIDLength = 1024
 
-// A Webhook is a provider's form of webhook, such as watcher.Webhook.
-//
-// Where a request may carry several events, or its headers say what they are, the Webhook has
-// this method too, which then takes the place of Parse. An entry with a Defect goes to quarantine.
-//
-//	Events(header http.Header, body []byte) ([]schema.Entry, error)
-type Webhook interface {
-	// Verify authenticates a request in constant time, and returns the index of the
-	// secret that matched. Its errors wrap those of package schema, and go to the sender.
-	Verify(r *http.Request, body []byte, secrets []string, now time.Time) (int, error)
-	Parser
-}
-
-// An Identifier is a [Webhook] whose event IDs come in a header, not in the body.
-type Identifier interface {
-	// EventID returns the ID of a request that Verify has accepted.
-	EventID(header http.Header) (string, error)
-}
-
-// An eventReader is a Webhook that has the method Events.
-type eventReader interface {
-	Events(header http.Header, body []byte) ([]schema.Entry, error)
-}
-
 // A Receiver is the [http.Handler] for one source's webhooks. It answers 2xx only
 // once the event is on disk. Source, Webhook, Secrets and Store are required.
 //
@@ -126,7 +102,7 @@ func (rc *Receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (rc *Receiver) recordRefusals(ctx context.Context, since time.Time, cause string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	_ = rc.Store.RecordRefusals(ctx, rc.Source, since, cause)
+	_ = rc.Store.Source(rc.Source).RecordRefusals(ctx, since, cause)
 }
 
 // accept bounds, verifies, parses and commits, in that order, and returns a line for the sender.
@@ -158,7 +134,7 @@ func (rc *Receiver) accept(r *http.Request, seen *Observation) (string, *rejecti
 	if err != nil {
 		return "", &rejection{http.StatusBadRequest, "no_event_id", fmt.Errorf("it is no event: %w", err)}
 	}
-	added, err := rc.Store.ReceiveBatch(ctx, rc.Source, entries)
+	added, err := rc.Store.Source(rc.Source).Receive(ctx, entries)
 	if err != nil {
 		return "", &rejection{http.StatusServiceUnavailable, "storage", err}
 	}
@@ -189,13 +165,10 @@ func (rc *Receiver) parse(header http.Header, body []byte) ([]schema.Entry, erro
 }
 
 func (rc *Receiver) entriesIn(header http.Header, body []byte) ([]schema.Entry, error) {
-	if reader, ok := rc.Webhook.(eventReader); ok {
+	if reader, ok := rc.Webhook.(BatchParser); ok {
 		return reader.Events(header, body)
 	}
 	event, err := rc.Webhook.Parse(body)
-	if identifier, ok := rc.Webhook.(Identifier); ok && err == nil {
-		event.ID, err = identifier.EventID(header)
-	}
 	return []schema.Entry{{Event: event}}, err
 }
 

@@ -14,32 +14,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store"
 )
-
-// A Log is a provider's event log, such as a watcher.API.
-//
-// A Log may have any of these methods too:
-//
-//	// Remind is told the time of a position that an earlier run saved, before Page is asked for what follows.
-//	Remind(id string, createdAt time.Time)
-//	// FetchPayload completes an entry that Page listed without its payload. It is called only for events that aren't stored.
-//	FetchPayload(ctx context.Context, entry schema.Entry) (schema.Entry, error)
-type Log interface {
-	// Page returns up to limit entries that follow the one whose ID is after, or
-	// the oldest if after is empty. Its errors wrap those of package schema where they apply.
-	Page(ctx context.Context, after string, limit int) (schema.Page, error)
-	// Traits describes the log. It makes no request.
-	Traits() schema.Traits
-	Parser
-}
-
-// A Parser reads a provider's payloads.
-type Parser interface {
-	// Parse finds the ID, type, subject and time in a webhook body. Along with an error it returns what could be read.
-	Parse(payload []byte) (schema.Event, error)
-}
 
 // A Reconciler copies one source's log into a store. Source, Log and Store are required.
 type Reconciler struct {
@@ -68,10 +44,10 @@ type SyncOptions struct {
 	After string
 	// AcceptNewLog carries on where the run would end with [ErrOtherLog], and records a possible gap.
 	AcceptNewLog bool
-	// DryRun counts what would happen, and changes nothing.
+	// DryRun counts what would happen. It only reads, and takes no lock.
 	DryRun bool
-	// Forwarding, unless nil, has a dry run count [SyncResult.WouldOwe] by this filter.
-	Forwarding *store.Filter
+	// Dispatchers are those for which a dry run makes [SyncResult.Forecasts]. Only their Destination and Filter count.
+	Dispatchers []*Dispatcher
 }
 
 // Sync reads the log to its end. Every event is stored once, and the cursor is
@@ -86,12 +62,11 @@ func (r *Reconciler) Sync(ctx context.Context, options SyncOptions) (SyncResult,
 	}
 	run, done := r.newRun(ctx, options)
 	defer done()
-	var err error
+	sync := run.syncAlone
 	if options.DryRun {
-		err = run.sync(ctx)
-	} else {
-		err = run.syncAlone(ctx)
+		sync = run.syncDry
 	}
+	err := sync(ctx)
 	return run.result, err
 }
 

@@ -9,26 +9,26 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/catchup/catchup/reconcile/internal/pager"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 // A SyncResult is what a run did or, in a dry run, would do.
 type SyncResult struct {
-	store.Counts
+	ingest.Counts
 	// Cursor is the saved cursor, or empty if there is none yet.
 	Cursor string
 	// Reached is the time of the last entry that was read.
 	Reached time.Time
 	// Gap, unless nil, is a possible gap that the run found.
-	Gap *store.Gap
+	Gap *ingest.Gap
 	// CaughtUp means that the run reached the end of the log.
 	CaughtUp bool
 	// Skipped means that another run held the source.
 	Skipped bool
 	// DryRun means that nothing was changed.
 	DryRun bool
-	// WouldOwe is how many events a dry run would add to those that the application is owed.
-	WouldOwe int
+	// Forecasts has one for each of a dry run's [SyncOptions.Dispatchers].
+	Forecasts []Forecast
 
 	cursorLeftBehind bool
 }
@@ -81,7 +81,7 @@ func count(n int, one, many string) string {
 }
 
 // note adds to a result what follows from steps, once they are committed.
-func (r *run) note(result *SyncResult, steps []store.Step) {
+func (r *run) note(result *SyncResult, steps []ingest.Step) {
 	for _, step := range steps {
 		if end := step.Page.End(); end != "" {
 			result.Reached = pager.EndTime(step.Page, result.Reached)

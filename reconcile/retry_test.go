@@ -13,7 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/catchup/catchup/reconcile"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
+	"github.com/catchup/catchup/store/queue"
 )
 
 func refusing(ids ...string) reconcile.HandlerFunc {
@@ -42,7 +43,7 @@ func TestAFailingEventIsRetriedOnScheduleHoldsUpNoOtherAndDies(t *testing.T) {
 		assert.Equal(t, []string{"dead 500 1024 bad \ufffdx"}, h.column(`SELECT concat_ws(' ', state, status, length(detail), substr(detail, 1, 6))
 			FROM deliveries JOIN attempts USING (seq) WHERE number = 3`))
 
-		_, _, err := h.Store.Replay(t.Context(), store.Query{Dead: true}, false)
+		_, _, err := h.Store.Replay(t.Context(), query.Query{Dead: true}, false)
 		require.NoError(t, err)
 		pass(3 * time.Minute)
 		calls, _ = h.seen()
@@ -57,7 +58,7 @@ func TestTheDefaultRetriesSpanAboutThirtyEightHours(t *testing.T) {
 		refused := &reconcile.StatusError{Code: http.StatusInternalServerError}
 		h.answerWith(always(refused))
 		for _, wait := range []time.Duration{10 * time.Second, time.Minute, 5 * time.Minute, 30 * time.Minute, 2 * time.Hour, 12 * time.Hour, 24 * time.Hour} {
-			assert.Equal(t, reconcile.DrainResult{Left: store.Backlog{Retries: 1, Oldest: epoch}, LastFailure: refused}, h.drain())
+			assert.Equal(t, reconcile.DrainResult{Left: queue.Backlog{Retries: 1, Oldest: epoch}, LastFailure: refused}, h.drain())
 			pass(wait - time.Second)
 			require.NoError(t, h.drain().LastFailure, "tried before %v", wait)
 			pass(wait/5 + time.Second)

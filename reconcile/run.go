@@ -14,12 +14,15 @@ import (
 	"github.com/catchup/catchup/reconcile/internal/startpoint"
 	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 // A run is one call of Sync.
 type run struct {
 	*Reconciler
 	options SyncOptions
+	source  ingest.Source
+	log     checkedLog
 	traits  schema.Traits
 	// saving outlasts the run's own context by a grace period.
 	saving context.Context
@@ -28,8 +31,10 @@ type run struct {
 	pager    *pager.Pager
 	payloads *payload.Fetcher
 	logger   *slog.Logger
+	// dry is nil unless it is a dry run.
+	dry *dryRun
 
-	cursor   store.Cursor // as the run found it
+	cursor   ingest.Cursor // as the run found it
 	lookback startpoint.Lookback
 	// followsCutShort is set after a run that didn't get through.
 	followsCutShort bool
@@ -38,14 +43,17 @@ type run struct {
 
 func (r *Reconciler) newRun(ctx context.Context, options SyncOptions) (_ *run, done func()) {
 	saving, cancel := grace.Extend(ctx)
+	source, log := r.Store.Source(r.Source), checkedLog{r.Log}
 	return &run{
 		Reconciler: r,
 		options:    options,
+		source:     source,
+		log:        log,
 		traits:     r.Log.Traits(),
 		saving:     saving,
 		held:       ctx,
-		pager:      pager.New(r.Log, r.Limit),
-		payloads:   payload.NewFetcher(r.Log, r.Store, r.Source, options.DryRun),
+		pager:      pager.New(log, r.Limit),
+		payloads:   &payload.Fetcher{Fetch: log.payloadFetcher(), Source: source},
 		logger:     cmp.Or(r.Logger, slog.Default()).With("source", r.Source),
 		result:     SyncResult{DryRun: options.DryRun},
 	}, cancel
@@ -59,42 +67,40 @@ func (r *run) syncAlone(ctx context.Context) error {
 		ctx = held
 		defer unlock()
 	}
-	record, err := r.Store.StartRun(recording, r.Source)
+	record, err := r.source.StartRun(recording)
 	if err != nil {
 		return err
 	}
 
 	switch {
 	case errors.Is(lockErr, store.ErrLocked):
-		record.Outcome, r.result.Skipped = store.Skipped, true
+		record.Outcome, r.result.Skipped = ingest.Skipped, true
 		err = r.loadCursor(ctx)
 	case lockErr != nil:
 		err = lockErr
 	default:
-		record.Outcome = store.CaughtUp
+		record.Outcome = ingest.CaughtUp
 		r.followsCutShort = record.FollowsCutShort
-		if err = r.parseOutsideRows(ctx); err == nil {
+		if err = r.source.ParseOutsideRows(ctx, r.Log.Parse); err == nil {
 			err = r.sync(ctx)
 		}
-		if err != nil {
-			err = cmp.Or(lostLock(ctx), err)
-		}
+		err = blameLostLock(ctx, err)
 	}
 
 	record.Counts = r.result.Counts
 	if err != nil {
-		record.Outcome, record.Error, record.Cause = store.Failed, err.Error(), lastingCause(err)
+		record.Outcome, record.Error, record.Cause = ingest.Failed, err.Error(), lastingCause(err)
 	}
-	if recordErr := r.Store.FinishRun(recording, record); !errors.Is(err, store.ErrStorage) {
+	if recordErr := r.source.FinishRun(recording, record); !errors.Is(err, store.ErrStorage) {
 		err = errors.Join(err, recordErr)
 	}
 	return err
 }
 
-// lastingCause returns the [store.Run.Cause] for an error.
+// lastingCause returns the [ingest.Run.Cause] for an error.
 func lastingCause(err error) string {
 	switch {
-	case errors.Is(err, schema.ErrScope), errors.Is(err, store.ErrAccess):
+	case errors.Is(err, schema.ErrScope), errors.Is(err, ErrNoPayload), errors.Is(err, store.ErrAccess):
 		return "settings"
 	case errors.Is(err, store.ErrStorage):
 		return "storage"
@@ -118,12 +124,12 @@ func (r *run) lock(ctx context.Context, wait bool) (held context.Context, unlock
 }
 
 func (r *run) takeLock(ctx context.Context, wait bool) (held context.Context, unlock func(), err error) {
-	held, unlock, err = r.Store.LockRun(ctx, r.Source, false)
+	held, unlock, err = r.source.Lock(ctx, false)
 	if !wait || !errors.Is(err, store.ErrLocked) {
 		return held, unlock, err
 	}
 	r.logger.InfoContext(ctx, "waiting for another run of this source to end")
-	if held, unlock, err = r.Store.LockRun(ctx, r.Source, true); err != nil && ctx.Err() != nil {
+	if held, unlock, err = r.source.Lock(ctx, true); err != nil && ctx.Err() != nil {
 		err = fmt.Errorf("waiting for another run of this source: %w", context.Cause(ctx))
 	}
 	return held, unlock, err
@@ -137,9 +143,24 @@ func lostLock(held context.Context) error {
 	return nil
 }
 
-// parseOutsideRows fills in the subject and time of the events that another program inserted.
-func (r *run) parseOutsideRows(ctx context.Context) error {
-	return r.Store.Adopt(ctx, r.Source, r.Log.Parse)
+// blameLostLock returns the loss of a lock in place of the error that followed from it.
+func blameLostLock(held context.Context, err error) error {
+	if lost := lostLock(held); err != nil && lost != nil {
+		return lost
+	}
+	return err
+}
+
+// syncDry reads the log once, and counts what a sync would store and each destination would be sent.
+func (r *run) syncDry(ctx context.Context) error {
+	r.dry = newDryRun(r.Store, r.Source, r.options.Dispatchers)
+	if r.payloads.Fetch != nil {
+		r.payloads.Fetch = func(_ context.Context, listed schema.Entry) (schema.Entry, error) { return listed, nil } // counting needs no payload
+	}
+	syncErr := r.sync(ctx)
+	forecasts, err := r.dry.forecasts(r.saving)
+	r.result.Forecasts = forecasts
+	return cmp.Or(syncErr, err)
 }
 
 func (r *run) sync(ctx context.Context) error {
@@ -190,18 +211,18 @@ func (r *run) lookBackUntil(ctx context.Context, formerCursor string) error {
 
 // commit stores steps in one transaction, with any that reach the queue meanwhile, or in a dry
 // run only counts what that would do. It returns the steps that it left for the next transaction.
-func (r *run) commit(steps []store.Step, queue *pager.Queue) (left []store.Step, err error) {
+func (r *run) commit(steps []ingest.Step, fetched *pager.Queue) (left []ingest.Step, err error) {
 	if err := lostLock(r.held); err != nil {
 		return nil, err
 	}
 	result := r.result // a copy, as nothing counts until it is committed
-	var counts store.Counts
-	var noted, owed int
+	var counts ingest.Counts
+	var noted int
 	if r.options.DryRun {
-		counts, owed, err = r.Store.Rehearse(r.saving, r.Source, steps, r.options.Forwarding)
+		counts, err = r.dry.count(r.saving, steps)
 	} else {
-		counts, err = r.Store.CommitStream(r.saving, r.Source, steps, func() []store.Step {
-			more := queue.TakeReady()
+		counts, err = r.source.Commit(r.saving, steps, func() []ingest.Step {
+			more := fetched.TakeReady()
 			if len(more) > 0 {
 				r.note(&result, steps)
 				noted, steps = noted+len(steps), more
@@ -214,7 +235,6 @@ func (r *run) commit(steps []store.Step, queue *pager.Queue) (left []store.Step,
 	}
 	r.note(&result, steps[:counts.Pages-noted])
 	result.Add(counts)
-	result.WouldOwe += owed
 	if r.result = result; r.Progress != nil {
 		r.Progress(result)
 	}
@@ -222,7 +242,7 @@ func (r *run) commit(steps []store.Step, queue *pager.Queue) (left []store.Step,
 }
 
 func (r *run) loadCursor(ctx context.Context) (err error) {
-	r.cursor, err = r.Store.Cursor(ctx, r.Source)
+	r.cursor, err = r.source.Cursor(ctx)
 	r.result.Cursor = r.cursor.ID
 	return err
 }

@@ -55,7 +55,7 @@ func (r *run) startRequest() startpoint.Request {
 }
 
 func (r *run) newProbe(request startpoint.Request) *startpoint.Probe {
-	return &startpoint.Probe{Request: request, Source: r.Source, Log: r.Log, Pager: r.pager, Store: r.Store, Logger: r.logger}
+	return &startpoint.Probe{Request: request, Source: r.source, Log: r.log, Pager: r.pager, Logger: r.logger}
 }
 
 // checkScope refuses to go by a cursor that says nothing of the entries that are asked for now.
@@ -76,12 +76,12 @@ func (r *run) warnOfOtherVersion(ctx context.Context, page schema.Page) error {
 	if r.traits.VersionMember == "" || len(page.Entries) == 0 {
 		return nil
 	}
-	held, err := r.Store.Holdings(ctx, r.Source, page.Entries)
+	copies, err := r.source.Copies(ctx, page.Entries)
 	if err != nil {
 		return err
 	}
 	for i, entry := range page.Entries {
-		inWebhook := payload.Member(held[i].Payload, r.traits.VersionMember)
+		inWebhook := payload.Member(copies[i].Payload, r.traits.VersionMember)
 		if inWebhook == "" {
 			continue
 		}

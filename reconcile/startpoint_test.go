@@ -10,7 +10,7 @@ import (
 
 	"github.com/catchup/catchup/client/watcher/watchertest"
 	"github.com/catchup/catchup/reconcile"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 // eachStart runs a test for each way in which a run can come upon a lost cursor.
@@ -49,7 +49,7 @@ func TestAWrongURLChangesNothing(t *testing.T) {
 func TestAnEmptiedLogKeepsTheCursorAndReportsOneGap(t *testing.T) {
 	eachStart(t, func(t *testing.T, w *world, options reconcile.SyncOptions) {
 		w.fake.Replace()
-		assert.Equal(t, &store.Gap{LostCursor: id(9), From: epoch.Add(9 * time.Second)}, w.sync(options).Gap)
+		assert.Equal(t, &ingest.Gap{LostCursor: id(9), From: epoch.Add(9 * time.Second)}, w.sync(options).Gap)
 		assert.Nil(t, w.sync(options).Gap)
 		assert.Equal(t, id(9), w.cursor())
 
@@ -80,7 +80,7 @@ func TestAnAgedOutCursorCommitsAGapWithTheNewCursor(t *testing.T) {
 		})
 		result, err := w.try(options)
 		require.Error(t, err)
-		assert.Equal(t, &store.Gap{LostCursor: id(9), From: epoch.Add(9 * time.Second), To: epoch.Add(20 * time.Second)}, result.Gap)
+		assert.Equal(t, &ingest.Gap{LostCursor: id(9), From: epoch.Add(9 * time.Second), To: epoch.Add(20 * time.Second)}, result.Gap)
 		assert.Equal(t, []string{id(9)}, w.column(`SELECT lost_cursor FROM gaps`))
 		assert.Equal(t, []string{id(23)}, w.checkpoints())
 

@@ -1,13 +1,12 @@
 package reconcile
 
 import (
-	"cmp"
 	"context"
 	"time"
 
 	"github.com/catchup/catchup/reconcile/internal/verify"
 	"github.com/catchup/catchup/schema"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 // VerifyOptions adjust [Reconciler.Verify].
@@ -41,6 +40,14 @@ type VerifyResult struct {
 	PossibleGap bool
 }
 
+// StillMissing counts the entries behind the cursor that are neither stored nor in quarantine, now that any repair is done.
+func (r VerifyResult) StillMissing() int { return r.Missing - r.Repaired - r.NewlyQuarantined }
+
+// Passed is the verdict: nothing is missing, and nothing else was found that needs a person.
+func (r VerifyResult) Passed() bool {
+	return r.StillMissing() <= 0 && r.NewlyQuarantined == 0 && !r.PossibleGap
+}
+
 // Verify reads the log again, up to an empty page, and compares it with the
 // store. It never moves the cursor, and changes no event unless it repairs.
 func (r *Reconciler) Verify(ctx context.Context, options VerifyOptions) (VerifyResult, error) {
@@ -58,13 +65,18 @@ func (r *Reconciler) Verify(ctx context.Context, options VerifyOptions) (VerifyR
 		defer unlock()
 	}
 	checkpoints, err := run.loadCursorAndCheckpoints(ctx)
-	if err := cmp.Or(err, run.checkScope()); err != nil {
+	if err != nil {
+		return VerifyResult{}, err
+	}
+	if err := run.checkScope(); err != nil {
 		return VerifyResult{}, err
 	}
 	probe := run.newProbe(run.startRequest())
 	if run.cursor.ID != "" {
-		if same, err := probe.IsSameLog(ctx, schema.Page{}); err != nil || !same {
-			return VerifyResult{}, cmp.Or(err, run.otherLogError())
+		if same, err := probe.IsSameLog(ctx, schema.Page{}); err != nil {
+			return VerifyResult{}, err
+		} else if !same {
+			return VerifyResult{}, run.otherLogError()
 		}
 	}
 	probe.Cursor.Fingerprint = run.traits.Fingerprint // that is settled, so no segment asks again
@@ -74,24 +86,22 @@ func (r *Reconciler) Verify(ctx context.Context, options VerifyOptions) (VerifyR
 	}
 	if r.Progress != nil {
 		config.Progress = func(checked int, reached time.Time) {
-			r.Progress(SyncResult{Counts: store.Counts{Fetched: checked}, Reached: reached})
+			r.Progress(SyncResult{Counts: ingest.Counts{Fetched: checked}, Reached: reached})
 		}
 	}
 	result, err := verify.Run(ctx, run.saving, config)
-	if err != nil {
-		err = cmp.Or(lostLock(ctx), err)
-	}
-	return VerifyResult(result), err
+	return VerifyResult(result), blameLostLock(ctx, err)
 }
 
 // loadCursorAndCheckpoints reads the two as of one moment, though a sync may be moving both.
-func (r *run) loadCursorAndCheckpoints(ctx context.Context) (checkpoints []store.Waypoint, err error) {
-	for err = r.loadCursor(ctx); err == nil; {
+func (r *run) loadCursorAndCheckpoints(ctx context.Context) (checkpoints []ingest.Checkpoint, err error) {
+	for first := true; ; first = false {
 		before := r.cursor.ID
-		checkpoints, err = r.Store.Trail(ctx, r.Source)
-		if err = cmp.Or(err, r.loadCursor(ctx)); r.cursor.ID == before {
-			break
+		if err := r.loadCursor(ctx); err != nil || (!first && r.cursor.ID == before) {
+			return checkpoints, err
+		}
+		if checkpoints, err = r.source.Checkpoints(ctx); err != nil {
+			return nil, err
 		}
 	}
-	return checkpoints, err
 }

@@ -1,26 +1,19 @@
 package schema
 
-import _ "embed"
+import "embed"
 
-var (
-	//go:embed migrations/sqlite/0001_initial.sql
-	sqliteInitial string
-	//go:embed migrations/sqlite/0002_deliveries.sql
-	sqliteDeliveries string
+// Format is that of the databases which this release writes. It is the number of migrations that they have run.
+const Format = 3
 
-	//go:embed migrations/postgres/0001_initial.sql
-	postgresInitial string
-	//go:embed migrations/postgres/0002_deliveries.sql
-	postgresDeliveries string
-)
+//go:embed migrations
+var migrations embed.FS
 
-// SQLiteMigrations returns the scripts that build the database, in order.
-// A database's version is the number of them that it has run.
-func SQLiteMigrations() []string {
-	return []string{sqliteInitial, sqliteDeliveries}
-}
-
-// PostgresMigrations is [SQLiteMigrations] for PostgreSQL. The two lists are always equally long.
-func PostgresMigrations() []string {
-	return []string{postgresInitial, postgresDeliveries}
+// Migrations returns the scripts that build a database of the engine "sqlite" or "postgres", in order.
+func Migrations(engine string) (scripts []string) {
+	files, _ := migrations.ReadDir("migrations/" + engine) // what is embedded can always be read
+	for _, file := range files {
+		script, _ := migrations.ReadFile("migrations/" + engine + "/" + file.Name())
+		scripts = append(scripts, string(script))
+	}
+	return scripts
 }

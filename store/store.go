@@ -1,29 +1,37 @@
 // Package store holds all of catchup's SQL, for SQLite and PostgreSQL. A program opens
-// a [Store] and hands it to package reconcile, which is what most of the methods are for.
+// a [Store] and hands it to package reconcile.
+//
+// The packages below this one have a job each. They are exported only so that
+// reconcile and the command can use them, and may change in any release.
 package store
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"regexp"
 
 	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/store/audit"
+	"github.com/catchup/catchup/store/ingest"
 	"github.com/catchup/catchup/store/internal/db"
 	"github.com/catchup/catchup/store/internal/inbox"
 	"github.com/catchup/catchup/store/internal/postgres"
 	"github.com/catchup/catchup/store/internal/sqlite"
-	"github.com/catchup/catchup/store/internal/watch"
+	"github.com/catchup/catchup/store/query"
+	"github.com/catchup/catchup/store/queue"
+	"github.com/catchup/catchup/store/upkeep"
 )
 
 var (
 	// ErrStorage is wrapped by every fault of the database that waiting won't
 	// mend: it is full, corrupt, unwritable, not catchup's, or from a newer release.
-	ErrStorage = errors.New("storage failed")
-	// ErrNoDatabase means that [Options.MustExist] was set, and there is none.
+	ErrStorage = db.ErrStorage
+	// ErrNoDatabase means that there is none, and that the [Options] forbid creating one.
 	ErrNoDatabase = db.ErrNoDatabase
+	// ErrOlderFormat means that the database needs a migration, and that [Options.ReadOnly] forbids it.
+	ErrOlderFormat = db.ErrOlderFormat
 	// ErrAccess means that PostgreSQL refused the login, or that its user lacks a right.
 	ErrAccess = db.ErrAccess
 	// ErrLocked means that another run holds the source.
@@ -32,24 +40,23 @@ var (
 	ErrLockLost = db.ErrLockLost
 )
 
+// A Filter selects the events that go to a destination.
+type Filter = queue.Filter
+
 // Options adjust [Open].
 type Options struct {
 	// MustExist makes Open return [ErrNoDatabase] instead of creating one.
 	MustExist bool
+	// ReadOnly opens the database as it is, without creating or migrating it. Every write then fails.
+	ReadOnly bool
 	// Logger takes warnings. Nil means [slog.Default].
 	Logger *slog.Logger
 }
 
 // A Store is an open database. Goroutines may share it, and processes may share the database.
 type Store struct {
-	engine  db.Engine
-	sql     db.Dialect
-	inbox   *inbox.Inbox
-	watcher *watch.Watcher
-	// destination is the one that [Store.For] picked, or empty.
-	destination string
-	// expected holds what [Store.Expecting] added.
-	expected []destination
+	db    *db.DB
+	inbox *inbox.Inbox
 }
 
 // Open opens the database at location, which is the path of a SQLite file or a
@@ -58,20 +65,24 @@ type Store struct {
 //
 // Where the system has fdatasync, Open has SQLite use it in the whole process.
 func Open(ctx context.Context, location string, options Options) (_ *Store, err error) {
-	s := &Store{}
+	d, mode := &db.DB{ReadOnly: options.ReadOnly}, db.Create
+	if options.ReadOnly {
+		mode = db.ReadOnly
+	} else if options.MustExist {
+		mode = db.Upgrade
+	}
 	if postgres.IsURL(location) {
-		s.engine, err = postgres.Open(ctx, location, options.MustExist)
+		d.Engine, err = postgres.Open(ctx, location, mode)
 	} else {
-		s.engine, err = sqlite.Open(ctx, location, options.MustExist, cmp.Or(options.Logger, slog.Default()))
+		d.Engine, err = sqlite.Open(ctx, location, mode, cmp.Or(options.Logger, slog.Default()))
 	}
 	if err != nil {
-		_ = s.Close()
-		return nil, s.fault(err)
+		_ = d.Engine.Close()
+		return nil, d.Explain(err)
 	}
-	s.engine = db.Wrapped(ctx, s.engine)
-	s.sql, s.inbox = s.engine.Dialect(), inbox.New(s.commitWebhooks)
-	s.watcher = &watch.Watcher{CommitMark: s.engine.CommitMark, SourceMarks: s.sourceMarks}
-	return s, nil
+	d.Engine = db.Wrapped(ctx, d.Engine)
+	d.Watcher = queue.NewWatcher(d)
+	return &Store{db: d, inbox: ingest.NewInbox(d)}, nil
 }
 
 var nearlyURL = regexp.MustCompile(`(?i)^postgres(ql)?[:/]+.*@|^postgres(ql)?:|://|password=|dbname=`)
@@ -89,72 +100,44 @@ func CheckLocation(location string) error {
 }
 
 // String names the database, without any password.
-func (s *Store) String() string { return s.engine.Name() }
+func (s *Store) String() string { return s.db.Engine.Name() }
 
 // Close closes the database, after any transaction that is under way.
-func (s *Store) Close() error { return s.fault(s.engine.Close()) }
+func (s *Store) Close() error { return s.db.Explain(s.db.Engine.Close()) }
 
-// A tx is a write transaction.
-type tx struct {
-	*db.Tx
-	sql db.Dialect
-	// news lists the sources whose watchers are to be woken by the commit.
-	news []string
+// Receive stores the event of a webhook, and reports whether it was new. With a
+// nil error the event is on disk. If ctx ends first, it may or may not get there.
+func (s *Store) Receive(ctx context.Context, source string, event schema.Event) (isNew bool, _ error) {
+	added, err := s.Source(source).Receive(ctx, []schema.Entry{{Event: event}})
+	return added > 0, err
 }
 
-// write runs change in one transaction, as the only writer of source. It is on disk when write
-// returns nil. It may roll back and run change again, which must therefore start its results afresh.
-func (s *Store) write(ctx context.Context, source string, change func(*tx) error) error {
-	var t tx
-	err := s.engine.Transact(ctx, source, func(begun *db.Tx) error {
-		t = tx{Tx: begun, sql: s.sql}
-		if err := checkFormat(t.Query); err != nil {
-			return err
-		}
-		return change(&t)
+// Probe reports whether the database can be written, by writing to it. A small
+// write may still fit on a disk too full for an event, so a recent failure counts too.
+func (s *Store) Probe(ctx context.Context) error {
+	if err := s.inbox.RecentFault(); err != nil {
+		return err
+	}
+	return s.db.Write(ctx, db.NoSource, func(t *db.Tx) {
+		t.Exec(`INSERT INTO heartbeat (one, at) VALUES (1, $1) ON CONFLICT (one) DO UPDATE SET at = $1`, db.Stamp(t.Now))
 	})
-	for _, source := range t.news {
-		s.watcher.Wake(source)
-	}
-	return s.fault(err)
 }
 
-// A reader calls scan for each row of a query, inside a transaction or outside any.
-type reader func(scan db.Scanner, query string, args ...any) error
+// Source is the way in for one source's events.
+func (s *Store) Source(name string) ingest.Source { return ingest.New(s.db, s.inbox, name) }
 
-// query calls scan for each row of a query outside any transaction.
-func (s *Store) query(ctx context.Context, scan db.Scanner, query string, args ...any) error {
-	return s.fault(s.engine.Query(ctx, scan, query, args))
+// Queue holds the deliveries from one source to one destination.
+func (s *Store) Queue(source, destination string) queue.Queue {
+	return queue.New(s.db, source, destination)
 }
 
-func (s *Store) reader(ctx context.Context) reader {
-	return func(scan db.Scanner, query string, args ...any) error { return s.query(ctx, scan, query, args...) }
+// Audits holds what audits of one source have found at one destination.
+func (s *Store) Audits(source, destination string) audit.Audits {
+	return audit.New(s.db, source, destination)
 }
 
-// checkFormat fails once a newer release has migrated the database under a running process.
-func checkFormat(read reader) error {
-	return read(func(row db.Row) error {
-		var format int
-		if err := row.Scan(&format); err != nil {
-			return err
-		}
-		return db.CheckFormat(format, len(schema.SQLiteMigrations()))
-	}, db.FormatQuery)
-}
+// Query looks things up.
+func (s *Store) Query() query.Reader { return query.New(s.db) }
 
-// fault names the database in an error, and marks it as ErrStorage unless it says nothing against the database.
-func (s *Store) fault(err error) error {
-	if err == nil {
-		return nil
-	}
-	err = s.engine.Explain(err)
-	for _, harmless := range []error{
-		context.Canceled, context.DeadlineExceeded, errors.ErrUnsupported,
-		ErrNoDatabase, ErrAccess, db.ErrAway, db.ErrBusy, errCursorMoved, db.ErrStillRead, db.ErrStillOpen,
-	} {
-		if errors.Is(err, harmless) {
-			return fmt.Errorf("%s: %w", s, err)
-		}
-	}
-	return fmt.Errorf("%w: %s: %w", ErrStorage, s, err)
-}
+// Upkeep prunes, erases, dismisses and copies.
+func (s *Store) Upkeep() upkeep.Upkeep { return upkeep.New(s.db) }

@@ -25,6 +25,8 @@ type app struct {
 	pipeline *pipeline.Pipeline
 	// args are the command's arguments, without its flags.
 	args []string
+	// dryRun has the database opened only to be read.
+	dryRun bool
 }
 
 // newApp guesses at the output's form, for errors that come before the settings are known.
@@ -46,14 +48,14 @@ func (a *app) action(run func(context.Context) error) cli.ActionFunc {
 		}
 		a.console = console.New(a.config.JSON, a.config.LogFormat == "json")
 		a.pipeline = pipeline.New(a.config, a.console)
-		a.args = cmd.Args().Slice()
+		a.args, a.dryRun = cmd.Args().Slice(), cmd.Bool("dry-run")
 		return run(ctx)
 	}
 }
 
 // withStore runs use with the database open.
 func (a *app) withStore(ctx context.Context, mustExist bool, use func(*store.Store) error) error {
-	return a.withStoreAt(ctx, a.config.DB, mustExist, use)
+	return a.withStoreAt(ctx, a.config.DB, store.Options{MustExist: mustExist, ReadOnly: a.dryRun}, use)
 }
 
 // withScratchStore runs use with an empty database, and then removes it.
@@ -63,16 +65,20 @@ func (a *app) withScratchStore(ctx context.Context, use func(*store.Store) error
 		return fmt.Errorf("%w: %w; set TMPDIR to a writable folder", store.ErrStorage, err)
 	}
 	defer os.RemoveAll(folder)
-	return a.withStoreAt(ctx, folder+"/catchup.db", false, use)
+	return a.withStoreAt(ctx, folder+"/catchup.db", store.Options{}, use)
 }
 
-func (a *app) withStoreAt(ctx context.Context, path string, mustExist bool, use func(*store.Store) error) error {
-	db, err := store.Open(ctx, path, store.Options{MustExist: mustExist, Logger: a.console.Log})
-	if errors.Is(err, store.ErrNoDatabase) && mustExist {
+func (a *app) withStoreAt(ctx context.Context, path string, options store.Options, use func(*store.Store) error) error {
+	options.Logger = a.console.Log
+	db, err := store.Open(ctx, path, options)
+	if errors.Is(err, store.ErrNoDatabase) && (options.MustExist || options.ReadOnly) {
 		return fmt.Errorf("%w; check --db and its volume, or create it with a first sync or serve", err)
+	} else if errors.Is(err, store.ErrOlderFormat) {
+		return exit.Usagef("%w; a dry run changes nothing, so it can't upgrade the database. "+
+			"Stop the older release's processes, and run catchup status to upgrade it. Or do the dry run on a backup that you have upgraded", err)
 	} else if err != nil {
 		return err
 	}
 	err = use(db)
-	return exit.Join(err, db.Close())
+	return exit.Join(advise(err), db.Close())
 }

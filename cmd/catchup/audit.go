@@ -2,12 +2,9 @@ package main
 
 import (
 	"context"
-	"errors"
 	"io"
 	"iter"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/urfave/cli/v3"
@@ -18,6 +15,7 @@ import (
 	"github.com/catchup/catchup/cmd/internal/idlist"
 	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/queue"
 )
 
 type auditOptions struct {
@@ -69,48 +67,22 @@ func (a *app) runAudit(ctx context.Context, options auditOptions) error {
 		if options.Dispatchers, err = a.auditedDestinations(ctx, db, options); err != nil {
 			return err
 		}
-		if err := a.checkAuditedTypes(ctx, db, options.Auditor); err != nil {
-			return err
-		}
 		for source, hasLog := range a.pipeline.Survey().InUse {
 			if hasLog {
 				options.WithLog = append(options.WithLog, source)
 			}
 		}
-		options.Progress = a.console.Counter("IDs read or compared")
+		options.Progress, options.Logger = a.console.Counter("IDs read or compared"), a.console.Log
 		results, err := options.Audit(ctx, readList(ctx, list, options.column))
-		err = explainAudit(err)
 		for i, result := range results {
-			status, statusErr := db.Status(ctx, result.Source)
-			r := newAuditReport(result, status, options.Auditor)
-			err = exit.Join(err, statusErr, a.console.Print(r), r.problem(options.Dispatchers[i]))
+			r := newAuditReport(result, options.Auditor)
+			err = exit.Join(err, a.console.Print(r), r.problem(options.Dispatchers[i]))
 		}
 		if options.DryRun {
 			return err
 		}
 		return exit.Join(err, a.pipeline.Publish(ctx, db))
 	})
-}
-
-// checkAuditedTypes keeps a mistyped --type from passing every audit.
-func (a *app) checkAuditedTypes(ctx context.Context, db *store.Store, options reconcile.Auditor) error {
-	var unmatched []string
-	for _, glob := range options.Types {
-		if matching, err := db.Types(ctx, glob); err != nil {
-			return err
-		} else if len(matching) == 0 {
-			unmatched = append(unmatched, glob)
-		}
-	}
-	if len(unmatched) == 0 {
-		return nil
-	}
-	if len(unmatched) == len(options.Types) && !options.Force {
-		return exit.Usagef("no stored event has a type that matches --type %q, so nothing would be checked. "+
-			"catchup events --count-by type lists the types. If the spelling is right, add --yes", strings.Join(unmatched, ", "))
-	}
-	a.console.Log.Warn("no stored event has a type that matches this --type; check its spelling", "type", strings.Join(unmatched, ", "))
-	return nil
 }
 
 func openList(path string) (io.ReadCloser, error) {
@@ -150,30 +122,12 @@ func readList(ctx context.Context, list io.Reader, column string) iter.Seq2[stri
 	}
 }
 
-func explainAudit(err error) error {
-	switch {
-	case errors.Is(err, reconcile.ErrDoubtfulList):
-		return exit.Usagef("%w; nothing was recorded or sent. The export may have failed or been cut short, hold other IDs than the provider's (see --column), "+
-			"or cover less time or fewer types (see --since, --type and --source). If the list is right, add --yes", err)
-	case errors.Is(err, reconcile.ErrAmbiguousList):
-		return exit.Usagef("%w; nothing was recorded or sent. Export a list for each source, and audit it with --source. "+
-			"If an ID is the same event in every source, add --yes", err)
-	case errors.Is(err, reconcile.ErrCannotResend):
-		return exit.Usagef("%w; give the application's own URL, as in --forward-to URL --forward-since never. If its URL has changed, run a sync with the new one first. "+
-			"Another application needs a [destinations.NAME] table of its own", err)
-	}
-	return err
-}
-
 // auditedDestinations returns a Dispatcher for each source that has the destination. It has a Handler only if it is to send.
 func (a *app) auditedDestinations(ctx context.Context, db *store.Store, options auditOptions) (all []*reconcile.Dispatcher, err error) {
-	name := options.destination
-	if name == "" {
-		if name, err = a.onlyDestination(ctx, db); err != nil {
-			return nil, err
-		}
+	if options.destination == "" && a.config.NamesURL {
+		options.destination = queue.Default
 	}
-	sources, err := a.auditedSources(ctx, db, name)
+	name, sources, err := a.scope(db).Audited(ctx, options.destination)
 	if err != nil {
 		return nil, err
 	}
@@ -185,51 +139,4 @@ func (a *app) auditedDestinations(ctx context.Context, db *store.Store, options 
 		d.Store, all = db, append(all, d)
 	}
 	return all, nil
-}
-
-// auditedSources includes sources that have a key but were never synced. They would otherwise pass the audit, as they have no events.
-func (a *app) auditedSources(ctx context.Context, db *store.Store, destination string) ([]string, error) {
-	sources, err := a.storedSources(ctx, db)
-	if err == nil && len(sources) == 0 {
-		return nil, exit.Usagef("the database has no source yet, so there is nothing to compare with; run catchup sync first")
-	}
-	if destination != config.DefaultDestination {
-		sources, err = a.sourcesWith(ctx, db, destination)
-	}
-	for _, source := range a.config.Sources {
-		if source.IsSynced() && (destination == config.DefaultDestination || source.Destination(destination) != nil) {
-			sources = append(sources, source.Name)
-		}
-	}
-	return slices.Compact(slices.Sorted(slices.Values(sources))), err
-}
-
-// onlyDestination returns the one that the settings have or, if they have none, the database.
-func (a *app) onlyDestination(ctx context.Context, db *store.Store) (string, error) {
-	if a.config.NamesURL {
-		return config.DefaultDestination, nil
-	}
-	var names []string
-	for _, source := range a.config.Sources {
-		for _, d := range source.Destinations {
-			names = append(names, d.Name)
-		}
-	}
-	if len(names) == 0 {
-		sources, err := a.storedSources(ctx, db)
-		for _, source := range sources {
-			recorded, readErr := db.Destinations(ctx, source)
-			for _, d := range recorded {
-				names = append(names, d.Name)
-			}
-			err = exit.Join(err, readErr)
-		}
-		if err != nil || len(names) == 0 {
-			return config.DefaultDestination, err
-		}
-	}
-	if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) > 1 {
-		return "", exit.Usagef("whose list is this? Pick one of %s with --destination", strings.Join(names, ", "))
-	}
-	return names[0], nil
 }

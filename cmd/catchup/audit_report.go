@@ -13,7 +13,6 @@ import (
 	"github.com/catchup/catchup/cmd/internal/pipeline"
 	"github.com/catchup/catchup/cmd/internal/report"
 	"github.com/catchup/catchup/reconcile"
-	"github.com/catchup/catchup/store"
 )
 
 // typesForAPerson is how many of the lacking events' types are printed without --json.
@@ -40,7 +39,6 @@ type auditReport struct {
 	DryRun         bool           `json:"dry_run"`
 
 	result  reconcile.AuditResult
-	status  store.Status
 	options reconcile.Auditor
 }
 
@@ -50,12 +48,12 @@ type runReport struct {
 	Events int       `json:"events"`
 }
 
-func newAuditReport(r reconcile.AuditResult, status store.Status, options reconcile.Auditor) auditReport {
+func newAuditReport(r reconcile.AuditResult, options reconcile.Auditor) auditReport {
 	a := auditReport{
 		Source: r.Source, Destination: r.Destination, Expected: r.Expected, Had: r.Had, Lacking: r.Lacking, Resent: r.Resent, Accepted: r.Accepted,
 		EarlierLacking: r.EarlierLacking, Pruned: r.Pruned, Unknown: r.Unknown, Since: report.OrNull(r.Since), Until: report.OrNull(r.Until), EndsAtLastSync: r.EndsAtLastSync,
 		Runs: []runReport{}, Types: map[string]int{}, Subjects: r.Subjects, LackingIDs: append([]string{}, r.LackingIDs...), DryRun: options.DryRun,
-		result: r, status: status, options: options,
+		result: r, options: options,
 	}
 	maps.Copy(a.Types, r.Types)
 	for _, run := range r.Runs {
@@ -136,7 +134,7 @@ func (r auditReport) limits() (limits []string) {
 	if globs := r.result.Filter.ExceptTypes; len(globs) > 0 {
 		limits = append(limits, "These types are not checked: "+strings.Join(globs, ", "))
 	}
-	if len(r.status.Gaps)+r.status.Quarantined > 0 {
+	if r.result.HasUnstored {
 		limits = append(limits, "Events in a possible gap or in quarantine are not stored, so they are not checked. See catchup status.")
 	}
 	return limits
@@ -156,16 +154,16 @@ func (r auditReport) problem(d *reconcile.Dispatcher) error {
 	if r.Destination != config.DefaultDestination {
 		picked = " --destination " + r.Destination
 	}
-	switch left := r.Lacking - r.Accepted; {
-	case r.EndsAtLastSync && r.Until == nil:
-		return exit.Attentionf("%s: nothing was checked, as no sync has reached the end of the log in that span; run catchup sync first", r.Source)
-	case r.Until == nil:
-		return exit.Attentionf("%s: nothing was checked, as the span would begin after it ends; give an earlier --since, or a shorter --grace", r.Source)
-	case left == 0:
+	switch left, verdict := r.Lacking-r.Accepted, r.result.Verdict; {
+	case verdict == reconcile.AuditPassed:
 		return nil
-	case r.DryRun:
+	case verdict == reconcile.AuditNotSynced:
+		return exit.Attentionf("%s: nothing was checked, as no sync has reached the end of the log in that span; run catchup sync first", r.Source)
+	case verdict == reconcile.AuditEmptySpan:
+		return exit.Attentionf("%s: nothing was checked, as the span would begin after it ends; give an earlier --since, or a shorter --grace", r.Source)
+	case verdict == reconcile.AuditLacking && r.DryRun:
 		return exit.Attentionf("%s: %s lacks %s", r.Source, who, report.Count(left, "event"))
-	case !r.options.Resend:
+	case verdict == reconcile.AuditLacking:
 		return exit.Attentionf("%s: %s lacks %s; catchup events --lacking%s lists them, and --resend sends them", r.Source, who, report.Count(left, "event"), picked)
 	case r.result.Sending.Disabled:
 		return pipeline.Unaccepted(d, r.result.Sending)

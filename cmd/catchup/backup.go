@@ -32,7 +32,7 @@ func (a *app) runBackup(ctx context.Context) error {
 	}
 	path := strings.TrimSpace(a.args[0])
 	return a.withStore(ctx, true, func(db *store.Store) error {
-		size, err := db.Backup(ctx, path)
+		size, err := db.Upkeep().Backup(ctx, path)
 		switch {
 		case errors.Is(err, os.ErrExist):
 			return exit.Usagef("%s exists, and a backup overwrites nothing; name a new file", path)

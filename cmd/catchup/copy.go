@@ -33,8 +33,8 @@ func (a *app) runCopy(ctx context.Context, to string) error {
 		return exit.Usagef("a copy goes from the SQLite file at --db to the postgres:// URL at --to")
 	}
 	return a.withStore(ctx, true, func(from *store.Store) error {
-		return a.withStoreAt(ctx, to, false, func(target *store.Store) error {
-			copied, err := from.CopyTo(ctx, target)
+		return a.withStoreAt(ctx, to, store.Options{}, func(target *store.Store) error {
+			copied, err := from.Upkeep().CopyTo(ctx, target.Upkeep())
 			if errors.Is(err, errors.ErrUnsupported) {
 				return exit.Usage(err)
 			} else if err != nil {

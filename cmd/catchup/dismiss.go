@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -55,14 +54,16 @@ func (a *app) runDismiss(ctx context.Context, options dismissOptions) error {
 		return exit.Usagef("--destination needs --dead, --only dead or --only lacking")
 	}
 	return a.withStore(ctx, true, func(db *store.Store) error {
-		sources, err := a.sourcesWith(ctx, db, options.destination)
+		sources, err := a.scope(db).SourcesWith(ctx, options.destination)
 		if err == nil && options.only == health.Stale && len(sources) > 1 {
 			return exit.Usagef("--only stale retires a source; pick one of %s with --source", strings.Join(sources, ", "))
 		}
 		for _, source := range sources {
-			r, err := dismiss(ctx, db.For(options.destination), source, options)
+			records, err := db.Upkeep().Dismiss(ctx, source, options.destination, options.kinds()...)
 			if err == nil {
-				err = a.console.Print(r)
+				err = a.console.Print(dismissReport{
+					source, records[health.PossibleGap], records[health.Quarantined], records[health.Dead], records[health.Lacking], options.only, records[options.only],
+				})
 			}
 			if err != nil {
 				return err
@@ -72,16 +73,14 @@ func (a *app) runDismiss(ctx context.Context, options dismissOptions) error {
 	})
 }
 
-func dismiss(ctx context.Context, db *store.Store, source string, options dismissOptions) (r dismissReport, err error) {
-	if r.Source, r.only = source, options.only; r.only == "" {
-		d, err := db.Dismiss(ctx, source, options.dead)
-		r.PossibleGaps, r.Quarantined, r.Dead = d.Gaps, d.Quarantined, d.Dead
-		return r, err
+func (o dismissOptions) kinds() []string {
+	switch {
+	case o.only != "":
+		return []string{o.only}
+	case o.dead:
+		return []string{health.PossibleGap, health.Quarantined, health.Dead}
 	}
-	records, err := db.DismissOnly(ctx, source, r.only)
-	count := map[string]*int{health.PossibleGap: &r.PossibleGaps, health.Quarantined: &r.Quarantined, health.Dead: &r.Dead, health.Lacking: &r.Lacking}[r.only]
-	*cmp.Or(count, &r.others) = records
-	return r, err
+	return []string{health.PossibleGap, health.Quarantined}
 }
 
 type dismissReport struct {
@@ -92,11 +91,11 @@ type dismissReport struct {
 	Lacking      int    `json:"lacking"`
 
 	only   string
-	others int
+	ofOnly int
 }
 
 func (r dismissReport) Lines() []string {
-	if r.PossibleGaps+r.Quarantined+r.Dead+r.Lacking+r.others == 0 {
+	if r.PossibleGaps+r.Quarantined+r.Dead+r.Lacking+r.ofOnly == 0 {
 		return []string{r.Source + ": nothing to dismiss"}
 	}
 	gaps, quarantined, dead := report.Count(r.PossibleGaps, "possible gap"), report.Count(r.Quarantined, "quarantined entry"), report.Count(r.Dead, "dead event")

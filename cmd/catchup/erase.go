@@ -38,14 +38,14 @@ func (a *app) runErase(ctx context.Context, options eraseOptions) error {
 		return exit.Usagef("say whom to forget, with --subject")
 	}
 	return a.withStore(ctx, true, func(db *store.Store) error {
-		sources, err := a.storedSources(ctx, db)
+		sources, err := a.scope(db).Sources(ctx)
 		if err != nil {
 			return err
 		}
-		if err := a.parseOutsideRows(ctx, db, options.dryRun); err != nil {
+		if err := a.parseOutsideRows(ctx, db); err != nil {
 			return err
 		}
-		e, err := db.Erase(ctx, a.config.Only, options.subject, options.dryRun)
+		e, err := db.Upkeep().Erase(ctx, sources, options.subject, options.dryRun)
 		if err != nil && e.Untouched == "" {
 			return fmt.Errorf("%w; %s erased so far, and the same command does the rest", err, report.Count(e.Events, "event"))
 		}
@@ -58,10 +58,10 @@ func (a *app) runErase(ctx context.Context, options eraseOptions) error {
 func (a *app) unreadRows(ctx context.Context, db *store.Store, sources []string) error {
 	var found []error
 	for _, source := range sources {
-		status, err := db.Status(ctx, source)
-		if err == nil && status.Incomplete > 0 && !a.isDeclared(source) {
+		status, err := db.Query().Status(ctx, source)
+		if err == nil && status.Unparsed > 0 && !a.isDeclared(source) {
 			err = exit.Attentionf("%s: %s from your own receiver can't be searched, as the source's provider is unknown; erase again with the --config file that declares it",
-				source, report.Count(status.Incomplete, "row"))
+				source, report.Count(status.Unparsed, "row"))
 		}
 		found = append(found, err)
 	}

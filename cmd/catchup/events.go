@@ -12,14 +12,14 @@ import (
 	"github.com/catchup/catchup/cmd/internal/exit"
 	"github.com/catchup/catchup/cmd/internal/report"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
 )
 
 type eventsOptions struct {
-	query       store.Query
-	destination string
-	follow      bool
-	cursorFile  string
-	countBy     string
+	query      query.Query
+	follow     bool
+	cursorFile string
+	countBy    string
 }
 
 func (a *app) eventsCommand() *cli.Command {
@@ -33,7 +33,7 @@ catchup events --missed --since 2d --count-by hour
 catchup events --dead --destination billing
 catchup events --follow --cursor-file follower.cursor --json | your-program`,
 		Flags: append(filterFlags(&options.query),
-			destinationFlag("only events that go to the destination with this `NAME`", &options.destination),
+			destinationFlag("only events that go to the destination with this `NAME`", &options.query.Destination),
 			valueFlag("count-by", "count the events for each `GROUP`: type, subject, hour or day", &options.countBy, config.OneOf("type", "subject", "hour", "day")),
 			&cli.BoolFlag{Name: "follow", Usage: "stream events as they arrive; with --since, the stored ones from then first", Destination: &options.follow},
 			valueFlag("cursor-file", "with --follow, keep the position in this `FILE`, and go on from there", &options.cursorFile, asIs)),
@@ -42,17 +42,17 @@ catchup events --follow --cursor-file follower.cursor --json | your-program`,
 }
 
 func (a *app) runEvents(ctx context.Context, options eventsOptions) error {
-	query := options.query
-	query.Source = a.config.Only
+	q := options.query
+	q.Source = a.config.Only
 	switch {
-	case options.follow && (query.Latest || query.Dead || query.Waiting || query.Expired || query.Lacking || options.destination != "" || options.countBy != ""):
+	case options.follow && (q.Latest || q.Dead || q.Waiting || q.Expired || q.Lacking || q.Destination != "" || options.countBy != ""):
 		return exit.Usagef("--follow can't go with --latest, --dead, --waiting, --expired, --lacking, --destination or --count-by, which are about events that are already stored")
 	case options.cursorFile != "" && !options.follow:
 		return exit.Usagef("--cursor-file needs --follow")
 	}
 	return a.withStore(ctx, true, func(db *store.Store) error {
 		if options.follow {
-			if err := a.follow(ctx, db, query, options.cursorFile); ctx.Err() == nil {
+			if err := a.follow(ctx, db, q, options.cursorFile); ctx.Err() == nil {
 				return err
 			}
 			return nil // a signal is how following ends
@@ -60,27 +60,27 @@ func (a *app) runEvents(ctx context.Context, options eventsOptions) error {
 		if err := a.checkSource(ctx, db); err != nil {
 			return err
 		}
-		if options.destination != "" {
+		if q.Destination != "" {
 			// The default one may have been audited, though nothing has ever forwarded to it.
-			mayBeUnknown := query.Lacking && options.destination == config.DefaultDestination
-			if _, err := a.sourcesWith(ctx, db, options.destination); err != nil && !mayBeUnknown {
+			mayBeUnknown := q.Lacking && q.Destination == config.DefaultDestination
+			if _, err := a.scope(db).SourcesWith(ctx, q.Destination); err != nil && !mayBeUnknown {
 				return err
 			}
-			db, query.Routed = db.For(options.destination), true
+			q.Routed = true
 		}
 		a.parseForLooking(ctx, db)
-		return a.listEvents(ctx, db, query, options.countBy)
+		return a.listEvents(ctx, db, q, options.countBy)
 	})
 }
 
-func (a *app) listEvents(ctx context.Context, db *store.Store, query store.Query, countBy string) (err error) {
+func (a *app) listEvents(ctx context.Context, db *store.Store, q query.Query, countBy string) (err error) {
 	listing, found := a.console.Listing(), false
 	if countBy == "" {
-		err = db.Events(ctx, query, func(r store.Record) error { found = true; return listing.Print(newEventReport(r)) })
+		err = db.Query().Events(ctx, q, func(r query.Record) error { found = true; return listing.Print(newEventReport(r)) })
 	} else {
-		err = db.CountBy(ctx, query, countBy, func(key string, events int) error {
+		err = db.Query().CountBy(ctx, q, countBy, func(g query.Group) error {
 			found = true
-			return listing.Print(groupReport{report.OrNull(key), events})
+			return listing.Print(groupReport{report.OrNull(g.Key), g.Events})
 		})
 	}
 	if err == nil && !found && !a.console.JSON {
@@ -113,7 +113,7 @@ type eventReport struct {
 	Payload    embedded   `json:"payload"`
 }
 
-func newEventReport(r store.Record) eventReport {
+func newEventReport(r query.Record) eventReport {
 	return eventReport{
 		Seq: r.Seq, Source: r.Source, ID: r.ID, Type: report.OrNull(r.Type), Subject: report.OrNull(r.Subject), Origin: r.Origin,
 		CreatedAt: report.OrNull(r.CreatedAt), ReceivedAt: r.ReceivedAt, Missed: r.Missed, Test: r.Test, Removed: report.OrNull(r.Removed), Payload: r.Payload,

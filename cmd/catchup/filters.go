@@ -9,11 +9,11 @@ import (
 
 	"github.com/catchup/catchup/cmd/internal/config"
 	"github.com/catchup/catchup/cmd/internal/exit"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
 )
 
 // filterFlags pick stored events. They are for one run, so they come from flags alone.
-func filterFlags(q *store.Query) []cli.Flag {
+func filterFlags(q *query.Query) []cli.Flag {
 	return []cli.Flag{
 		valueFlag("subject", "only events about this `SUBJECT`, such as a user's ID", &q.Subject, asIs),
 		typeFlag(&q.Types),

@@ -5,36 +5,39 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"time"
 
 	"github.com/catchup/catchup/cmd/internal/atomicfile"
 	"github.com/catchup/catchup/cmd/internal/exit"
+	"github.com/catchup/catchup/schema/bom"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
 )
 
 const followEvery = 200 * time.Millisecond
 
 // follow prints events as they arrive. The position is saved after they are printed, so a kill may repeat some, and skips none.
-func (a *app) follow(ctx context.Context, db *store.Store, query store.Query, cursorFile string) error {
+func (a *app) follow(ctx context.Context, db *store.Store, q query.Query, cursorFile string) error {
 	seen, resumed, err := readCursorFile(cursorFile)
 	if err != nil {
 		return exit.Usagef("--cursor-file %s: %w", cursorFile, err)
 	}
 	listing := a.console.Listing()
 	for first := true; ; first = false {
-		now, err := db.Marks(ctx)
+		now, err := db.Query().Marks(ctx)
 		if err != nil {
 			return err
 		}
-		if first && !resumed && query.Since.IsZero() {
+		if first && !resumed && q.Since.IsZero() {
 			seen = now
 		} else if !first || resumed {
-			query.Since = time.Time{} // --since only says where to begin; an old event that arrives later is still printed
+			q.Since = time.Time{} // --since only says where to begin; an old event that arrives later is still printed
 		}
-		if first || now != seen {
+		if first || !maps.Equal(now, seen) {
 			a.parseForLooking(ctx, db)
-			err = db.Arrivals(ctx, query, seen, now, func(r store.Record) error { return listing.Print(newEventReport(r)) })
+			err = db.Query().Arrivals(ctx, q, seen, now, func(r query.Record) error { return listing.Print(newEventReport(r)) })
 			if flushErr := listing.Flush(); flushErr != nil { // even after an error, to print what was read
 				return flushErr
 			} else if err != nil {
@@ -51,17 +54,17 @@ func (a *app) follow(ctx context.Context, db *store.Store, query store.Query, cu
 	}
 }
 
-func readCursorFile(path string) (marks store.Marks, found bool, _ error) {
+func readCursorFile(path string) (marks query.Marks, found bool, _ error) {
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return marks, false, nil
 	} else if err == nil {
-		err = marks.UnmarshalText(text)
+		err = marks.UnmarshalText(bom.Trim(text))
 	}
 	return marks, true, err
 }
 
-func writeCursorFile(path string, marks store.Marks) error {
+func writeCursorFile(path string, marks query.Marks) error {
 	text, err := marks.MarshalText()
 	if path == "" || err != nil {
 		return err

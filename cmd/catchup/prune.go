@@ -41,24 +41,12 @@ func (a *app) runPrune(ctx context.Context, options pruneOptions) error {
 		return exit.Usagef("say what is old, as with --older-than 90d")
 	}
 	return a.forStoredSources(ctx, func(db *store.Store, source string) error {
-		if err := a.parseOutsideRows(ctx, db, options.dryRun); err != nil {
+		if err := a.parseOutsideRows(ctx, db); err != nil {
 			return err
 		}
-		p, err := a.expectingDestinations(db, source).Prune(ctx, source, options.before, options.dryRun)
+		p, err := db.Upkeep().Prune(ctx, source, a.scope(db).Declared[source].Destinations, options.before, options.dryRun)
 		return exit.Join(err, a.console.Print(pruneReport{source, p.Events, p.Bytes, p.Spared, options.dryRun}))
 	})
-}
-
-// expectingDestinations makes the file's destinations known to prune and replay, even before their first run.
-func (a *app) expectingDestinations(db *store.Store, name string) *store.Store {
-	for _, source := range a.config.Sources {
-		for _, d := range source.Destinations {
-			if source.Name == name {
-				db = db.Expecting(d.Name, d.Filter())
-			}
-		}
-	}
-	return db
 }
 
 type pruneReport struct {

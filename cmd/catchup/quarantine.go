@@ -10,6 +10,7 @@ import (
 
 	"github.com/catchup/catchup/cmd/internal/report"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
 )
 
 func (a *app) quarantineCommand() *cli.Command {
@@ -24,7 +25,7 @@ catchup quarantine --json   with each entry as the provider served it`,
 					return err
 				}
 				found := false
-				err := db.Quarantined(ctx, a.config.Only, "", func(q store.Quarantined) error {
+				err := db.Query().Quarantined(ctx, a.config.Only, "", func(q query.Quarantined) error {
 					found = true
 					return a.console.Print(quarantineReport{q.Source, report.OrNull(q.ID), q.Reason, q.FoundAt, q.Dismissed, q.Entry})
 				})

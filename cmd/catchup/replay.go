@@ -11,10 +11,11 @@ import (
 	"github.com/catchup/catchup/cmd/internal/exit"
 	"github.com/catchup/catchup/cmd/internal/report"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
 )
 
 type replayOptions struct {
-	query       store.Query
+	query       query.Query
 	destination string
 	dryRun      bool
 }
@@ -39,31 +40,34 @@ catchup replay --subject usr_maya --since 7d --dry-run`,
 }
 
 func (a *app) runReplay(ctx context.Context, options replayOptions) error {
-	query := options.query
+	q := options.query
 	for _, id := range a.args {
-		query.IDs = append(query.IDs, strings.TrimSpace(id))
+		q.IDs = append(q.IDs, strings.TrimSpace(id))
 	}
-	if reflect.ValueOf(query).IsZero() {
+	if reflect.ValueOf(q).IsZero() {
 		return exit.Usagef("say what to replay: IDs, --dead, or a filter such as --since; see catchup replay --help")
 	}
 	return a.withStore(ctx, true, func(db *store.Store) error {
-		sources, err := a.sourcesWith(ctx, db, options.destination)
+		scope := a.scope(db)
+		q.Destination = options.destination
+		sources, err := scope.SourcesWith(ctx, options.destination)
 		if err != nil {
 			return err
 		}
-		if err := a.parseOutsideRows(ctx, db, options.dryRun); err != nil {
+		if err := a.parseOutsideRows(ctx, db); err != nil {
 			return err
 		}
-		unmatched, printed := slices.Clone(query.IDs), false
-		for _, query.Source = range sources {
-			results, notHere, err := a.expectingDestinations(db, query.Source).For(options.destination).Replay(ctx, query, options.dryRun)
-			if err == nil && len(results) > 0 {
-				err, printed = a.printReplayed(ctx, db, results[0], options), true
+		unmatched, printed := slices.Clone(q.IDs), false
+		for _, q.Source = range sources {
+			r, err := db.Upkeep().Replay(ctx, q, scope.Declared[q.Source].Destinations, options.dryRun)
+			if err == nil && r.Events+r.Gone+r.Unwanted > 0 {
+				err, printed = a.console.Print(replayReport{q.Source, r.Events, r.Gone, r.Unwanted, options.dryRun, r.IsForwarded}), true
 			}
 			if err != nil {
 				return err
 			}
-			unmatched = slices.DeleteFunc(unmatched, func(id string) bool { return !slices.Contains(notHere, id) })
+			slices.Sort(r.FoundIDs)
+			unmatched = slices.DeleteFunc(unmatched, func(id string) bool { _, found := slices.BinarySearch(r.FoundIDs, id); return found })
 		}
 		if !printed {
 			err = a.console.Print(replayReport{Source: a.config.Only, DryRun: options.dryRun})
@@ -73,15 +77,6 @@ func (a *app) runReplay(ctx context.Context, options replayOptions) error {
 		}
 		return err
 	})
-}
-
-func (a *app) printReplayed(ctx context.Context, db *store.Store, r store.Replayed, options replayOptions) error {
-	destinations, err := db.For(options.destination).Destinations(ctx, r.Source)
-	if err != nil {
-		return err
-	}
-	isForwarded := slices.ContainsFunc(destinations, func(d store.Destination) bool { return d.Forwarder != nil })
-	return a.console.Print(replayReport{r.Source, r.Owed, r.Gone, r.Unwanted, options.dryRun, isForwarded})
 }
 
 type replayReport struct {

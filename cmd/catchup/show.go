@@ -10,6 +10,7 @@ import (
 	"github.com/catchup/catchup/cmd/internal/exit"
 	"github.com/catchup/catchup/cmd/internal/report"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
 )
 
 func (a *app) showCommand() *cli.Command {
@@ -56,7 +57,7 @@ func (a *app) stories(ctx context.Context, db *store.Store, id string) ([]report
 	if trimmed := strings.TrimSpace(id); trimmed != id {
 		return a.stories(ctx, db, trimmed)
 	}
-	err = db.Quarantined(ctx, a.config.Only, id, func(q store.Quarantined) error {
+	err = db.Query().Quarantined(ctx, a.config.Only, id, func(q query.Quarantined) error {
 		return exit.Attentionf("%s: %q is in the log, but was quarantined because %s; see catchup quarantine --json", q.Source, id, q.Reason)
 	})
 	if err != nil {
@@ -82,9 +83,9 @@ type storyReport struct {
 	Deliveries []deliveryReport `json:"deliveries"`
 	LackedBy   []string         `json:"lacked_by"`
 	// These three repeat the delivery to default or, without one, the first that isn't accepted.
-	Handoff  string          `json:"handoff"`
-	RetryAt  *time.Time      `json:"retry_at"`
-	Attempts []attemptReport `json:"attempts"`
+	MainState string          `json:"handoff"`
+	RetryAt   *time.Time      `json:"retry_at"`
+	Attempts  []attemptReport `json:"attempts"`
 
 	facts []report.Fact
 }
@@ -105,25 +106,25 @@ type attemptReport struct {
 }
 
 func newStoryReport(s report.Story) storyReport {
-	main := newDeliveryReport(s.Main())
+	main := newDeliveryReport(s, s.Main())
 	r := storyReport{
 		eventReport: newEventReport(s.Record), LogStatus: report.OrNull(s.LogStatus), Deliveries: []deliveryReport{}, LackedBy: append([]string{}, s.LackedBy...),
-		Handoff: main.State, RetryAt: main.RetryAt, Attempts: main.Attempts, facts: s.Facts(),
+		MainState: main.State, RetryAt: main.RetryAt, Attempts: main.Attempts, facts: s.Facts(),
 	}
-	if r.Handoff == "pending" {
-		r.Handoff = "owed" // as it was first released
+	if r.MainState == "pending" {
+		r.MainState = "owed" // the manual's word for this field
 	}
 	for _, d := range s.Deliveries {
-		if d.Routed || (d.Selected && d.Forwarder != nil) {
-			r.Deliveries = append(r.Deliveries, newDeliveryReport(d))
+		if d.State != "" || d.Selected {
+			r.Deliveries = append(r.Deliveries, newDeliveryReport(s, d))
 		}
 	}
 	return r
 }
 
-func newDeliveryReport(d report.Delivery) deliveryReport {
-	r := deliveryReport{Destination: d.Destination, RetryAt: report.OrNull(d.RetryAt), Attempts: []attemptReport{}}
-	r.State, _ = d.State()
+func newDeliveryReport(s report.Story, d query.Delivery) deliveryReport {
+	r := deliveryReport{Destination: d.Destination.Name, RetryAt: report.OrNull(d.RetryAt), Attempts: []attemptReport{}}
+	r.State, _ = s.StateOf(d)
 	for _, a := range d.Attempts {
 		r.Attempts = append(r.Attempts, attemptReport{a.Number, a.EndedAt, a.Accepted, report.OrNull(a.Status), report.OrNull(a.Detail)})
 	}

@@ -8,7 +8,9 @@ import (
 
 	"github.com/catchup/catchup/cmd/internal/config"
 	"github.com/catchup/catchup/cmd/internal/exit"
+	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/upkeep"
 )
 
 func (a *app) unknownSource() error {
@@ -50,12 +52,12 @@ func (a *app) keyNames() string {
 }
 
 // parseOutsideRows completes the rows that someone's own receiver has inserted. That is a write, so a dry run goes without.
-func (a *app) parseOutsideRows(ctx context.Context, db *store.Store, dryRun bool) error {
-	if dryRun {
+func (a *app) parseOutsideRows(ctx context.Context, db *store.Store) error {
+	if a.dryRun {
 		return nil
 	}
 	for _, source := range a.config.Sources {
-		if err := db.Adopt(ctx, source.Name, source.Provider.Webhook.Parse); err != nil {
+		if err := db.Source(source.Name).ParseOutsideRows(ctx, source.Provider.Webhook.Parse); err != nil {
 			return err
 		}
 	}
@@ -66,7 +68,7 @@ func (a *app) parseOutsideRows(ctx context.Context, db *store.Store, dryRun bool
 func (a *app) parseForLooking(ctx context.Context, db *store.Store) {
 	limited, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	if err := a.parseOutsideRows(limited, db, false); err != nil && ctx.Err() == nil {
+	if err := a.parseOutsideRows(limited, db); err != nil && ctx.Err() == nil {
 		a.console.Log.Warn("some rows from your own receiver still lack their subject and time", "error", err)
 	}
 }
@@ -75,32 +77,29 @@ func (a *app) isDeclared(name string) bool {
 	return slices.ContainsFunc(a.config.Sources, func(s *config.Source) bool { return s.Name == name })
 }
 
-func (a *app) notInDatabase() error {
-	return exit.Usagef("--source: the database has no source %q; catchup status lists those that it has", a.config.Only)
-}
-
-// storedSources returns the sources in the database, or the one of them that --source picks.
-func (a *app) storedSources(ctx context.Context, db *store.Store) ([]string, error) {
-	all, err := db.Sources(ctx)
-	switch {
-	case err != nil || a.config.Only == "":
-		return all, err
-	case !slices.Contains(all, a.config.Only) && !a.isDeclared(a.config.Only):
-		return nil, a.notInDatabase()
+// scope returns the sources and destinations that the settings pick and declare.
+func (a *app) scope(db *store.Store) reconcile.Scope {
+	scope := reconcile.Scope{Store: db, Only: a.config.Only, Declared: map[string]reconcile.DeclaredSource{}}
+	for _, source := range a.config.Sources {
+		destinations := upkeep.Declared{}
+		for _, d := range source.Destinations {
+			destinations[d.Name] = d.Filter()
+		}
+		scope.Declared[source.Name] = reconcile.DeclaredSource{Synced: source.IsSynced(), Destinations: destinations}
 	}
-	return []string{a.config.Only}, nil
+	return scope
 }
 
 // checkSource keeps a misspelt --source from passing for one with no events.
 func (a *app) checkSource(ctx context.Context, db *store.Store) error {
-	_, err := a.storedSources(ctx, db)
+	_, err := a.scope(db).Sources(ctx)
 	return err
 }
 
-// forStoredSources opens the database, and runs do for each of storedSources.
+// forStoredSources opens the database, and runs do for each source in scope.
 func (a *app) forStoredSources(ctx context.Context, do func(db *store.Store, source string) error) error {
 	return a.withStore(ctx, true, func(db *store.Store) error {
-		sources, err := a.storedSources(ctx, db)
+		sources, err := a.scope(db).Sources(ctx)
 		for _, source := range sources {
 			err = exit.Join(err, do(db, source))
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/urfave/cli/v3"
@@ -10,6 +11,7 @@ import (
 	"github.com/catchup/catchup/cmd/internal/exit"
 	"github.com/catchup/catchup/cmd/internal/health"
 	"github.com/catchup/catchup/cmd/internal/report"
+	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/store"
 )
 
@@ -35,7 +37,7 @@ func (a *app) runStatus(ctx context.Context, db *store.Store, check bool) error 
 	case err != nil:
 		return err
 	case len(all) == 0 && a.config.Only != "":
-		return a.notInDatabase()
+		return fmt.Errorf("%w %q", reconcile.ErrUnknownSource, a.config.Only)
 	case len(all) == 0 && check:
 		return exit.Attentionf("the database has no source yet: nothing was ever synced or received")
 	case len(all) == 0:

@@ -21,6 +21,7 @@ import (
 	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
 )
 
 func exitSurface() (lines []string) {
@@ -61,7 +62,7 @@ var series, labelValue = regexp.MustCompile(`(?m)^catchup_\S+`), regexp.MustComp
 // metricSurface lists each metric with the names of its labels.
 func metricSurface(t *testing.T) (lines []string) {
 	live := metrics.NewLive(func(context.Context) ([]health.Health, error) {
-		return []health.Health{{Synced: true, Destinations: []store.Destination{{}}, Audits: []store.Audit{{}}}}, nil
+		return []health.Health{{Synced: true, Destinations: []query.Destination{{}}, Audits: []query.Audit{{}}}}, nil
 	})
 	live.Observer("watcher")
 	answer := httptest.NewRecorder()

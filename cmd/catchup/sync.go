@@ -48,7 +48,7 @@ func (o syncOptions) check(sources int) error {
 	switch {
 	case o.FromStart && o.After != "":
 		return exit.Usagef("--from-start and --after are two places to start; give one")
-	case o.schedule != nil && o.SyncOptions != reconcile.SyncOptions{}:
+	case o.schedule != nil && (o.FromStart || o.After != "" || o.AcceptNewLog || o.DryRun):
 		return exit.Usagef("--schedule can't go with --from-start, --after, --accept-new-log or --dry-run, which are for one run")
 	case sources > 1 && (o.After != "" || o.AcceptNewLog):
 		return exit.Usagef("--after and --accept-new-log are about one log; pick it with --source")
@@ -92,7 +92,7 @@ func (a *app) runSync(ctx context.Context, options syncOptions) error {
 		}
 		return exit.Join(a.pipeline.RunOnce(ctx, db, workers, dispatchers, options.SyncOptions), a.pipeline.Publish(ctx, db))
 	}
-	err = a.withStore(ctx, a.config.RequireDB || options.DryRun, syncAll)
+	err = a.withStore(ctx, a.config.RequireDB, syncAll)
 	if errors.Is(err, store.ErrNoDatabase) && options.DryRun && !a.config.RequireDB {
 		a.console.Log.Info("there is no database yet, so the dry run compares with an empty one")
 		return a.withScratchStore(ctx, syncAll)

@@ -54,15 +54,22 @@ func (a *app) verify(ctx context.Context, db *store.Store, w *pipeline.Worker, o
 	if result.CursorLost {
 		a.console.Log.Warn("the log no longer holds the cursor, so time decided what is behind it; the next sync deals with that", "source", name)
 	}
-	var missing error
-	if left := result.Missing - result.Repaired - result.NewlyQuarantined; left > 0 {
-		missing = exit.Attentionf("%s: %s missing; to store what the log has, run catchup verify --repair", name, report.Count(left, "event"))
+	return exit.Join(err, verifyProblem(w, result), a.console.Print(newVerifyReport(name, result, err == nil)))
+}
+
+// verifyProblem puts a verdict that isn't a pass into words.
+func verifyProblem(w *pipeline.Worker, result reconcile.VerifyResult) error {
+	if result.Passed() {
+		return nil
 	}
-	var gap error
+	var missing, gap error
+	if left := result.StillMissing(); left > 0 {
+		missing = exit.Attentionf("%s: %s missing; to store what the log has, run catchup verify --repair", w.Source.Name, report.Count(left, "event"))
+	}
 	if result.PossibleGap {
-		gap = exit.Attentionf("%s: the log begins after the cursor, so entries may have aged out unread; run catchup sync, which records the span", name)
+		gap = exit.Attentionf("%s: the log begins after the cursor, so entries may have aged out unread; run catchup sync, which records the span", w.Source.Name)
 	}
-	return exit.Join(err, missing, gap, w.Quarantined(result.NewlyQuarantined), a.console.Print(newVerifyReport(name, result, err == nil)))
+	return exit.Join(missing, gap, w.Quarantined(result.NewlyQuarantined))
 }
 
 type verifyReport struct {

@@ -2,8 +2,8 @@
 package storetest
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -30,23 +30,28 @@ type engine struct {
 	faults Faults
 }
 
-func (e engine) Transact(ctx context.Context, source string, change func(*db.Tx) error) error {
+var errRolledBack = errors.New("rolled back")
+
+func (e engine) Transact(ctx context.Context, source string, change func(*db.Tx)) error {
 	return e.faults.Transact(func(commit bool) error {
-		return e.Engine.Transact(ctx, source, func(t *db.Tx) error {
+		err := e.Engine.Transact(ctx, source, func(t *db.Tx) {
 			if e.faults.Contended {
-				t.Wrap(func(sound db.Session) db.Session { return contended{sound} })
+				t.Session = contended{t.Session}
 			}
-			if commit {
-				return change(t)
+			if change(t); !commit {
+				t.Fail(errRolledBack)
 			}
-			return cmp.Or(change(t), db.ErrRollBack)
 		})
+		if errors.Is(err, errRolledBack) {
+			return nil
+		}
+		return err
 	})
 }
 
 type contended struct{ db.Session }
 
-func (contended) EntriesAtOnce() int             { return 1 }
+func (contended) Limits() db.Limits              { return db.Limits{EntriesAtOnce: 1} }
 func (contended) ShouldYield(time.Duration) bool { return true }
 
 func (e engine) Lock(ctx context.Context, job, source string, wait bool) (context.Context, func(), error) {

@@ -8,10 +8,11 @@ import (
 	"time"
 
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/queue"
 )
 
 // DefaultDestination is the name of the one that the --forward-* settings describe.
-const DefaultDestination = "default"
+const DefaultDestination = queue.Default
 
 // A Destination is a URL that events are forwarded to. Its flags are for sync, serve and
 // audit. The keys of a [destinations.NAME] table are their names without "forward-".

@@ -56,7 +56,7 @@ func (f *file) parse(content string) (err error) {
 			return err
 		}
 	}
-	for _, name := range f.providers.Unasked() {
+	for _, name := range f.providers.DefaultSources() {
 		if !tableName.MatchString(name) {
 			return fmt.Errorf("provider %q: a name is up to 64 letters, digits, dashes and underscores", name)
 		}

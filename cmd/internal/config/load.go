@@ -57,7 +57,7 @@ func (l loader) sourceNames() []string {
 	if len(l.sources) > 0 {
 		return slices.Sorted(maps.Keys(l.sources))
 	}
-	names := l.providers.Unasked()
+	names := l.providers.DefaultSources()
 	if l.Only != "" && slices.Contains(l.providers.Names(), l.Only) {
 		names = append(names, l.Only)
 	}

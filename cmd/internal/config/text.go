@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"golang.org/x/term"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/catchup/catchup/schema/bom"
 )
 
 const maxTextSize = 1 << 20
@@ -40,7 +40,7 @@ func WordsFromStdin() ([]string, error) {
 }
 
 func decodeText(r io.Reader) (string, error) {
-	content, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxTextSize+1))
+	content, err := io.ReadAll(io.LimitReader(bom.NewReader(r), maxTextSize+1))
 	if len(content) > maxTextSize {
 		return "", errors.New("it is over 1 MiB")
 	}

@@ -2,7 +2,6 @@
 package health
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,6 +10,8 @@ import (
 
 	"github.com/catchup/catchup/cmd/internal/report"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
+	"github.com/catchup/catchup/store/query"
 )
 
 // A Survey says which sources to look at, and what to expect of them.
@@ -25,10 +26,10 @@ type Survey struct {
 
 // Health is how a source stands, and what in that awaits a person.
 type Health struct {
-	store.Status
-	store.Symptoms
-	Destinations []store.Destination
-	Audits       []store.Audit
+	query.Status
+	query.Silence
+	Destinations []query.Destination
+	Audits       []query.Audit
 	// Synced means that the source has a log and isn't retired, so that it should have a success within MaxAge.
 	Synced  bool
 	MaxAge  time.Duration
@@ -37,7 +38,7 @@ type Health struct {
 
 // Read returns the health of each source, in the order of their names.
 func (s Survey) Read(ctx context.Context, db *store.Store) ([]Health, error) {
-	names, err := db.Sources(ctx)
+	names, err := db.Query().Sources(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +51,7 @@ func (s Survey) Read(ctx context.Context, db *store.Store) ([]Health, error) {
 		if s.Only != "" && name != s.Only {
 			continue
 		}
-		h, err := s.read(ctx, db, name)
+		h, err := s.read(ctx, db.Query(), name)
 		if err != nil {
 			return nil, err
 		}
@@ -59,15 +60,20 @@ func (s Survey) Read(ctx context.Context, db *store.Store) ([]Health, error) {
 	return all, nil
 }
 
-func (s Survey) read(ctx context.Context, db *store.Store, source string) (h Health, _ error) {
-	var errs [4]error
-	h.Status, errs[0] = db.Status(ctx, source)
-	h.Symptoms, errs[1] = db.Symptoms(ctx, source, time.Now().Add(-webhookDelay))
-	h.Destinations, errs[2] = db.Destinations(ctx, source)
-	h.Audits, errs[3] = db.Audits(ctx, source)
+func (s Survey) read(ctx context.Context, db query.Reader, source string) (h Health, err error) {
+	if h.Status, err = db.Status(ctx, source); err != nil {
+		return h, err
+	}
+	if h.Silence, err = db.Silence(ctx, source, time.Now().Add(-webhookDelay)); err != nil {
+		return h, err
+	}
+	if h.Destinations, err = db.Destinations(ctx, source); err != nil {
+		return h, err
+	}
+	h.Audits, err = db.Audits(ctx, source)
 	h.Synced, h.MaxAge = (h.HasRuns || s.InUse[source]) && !h.Retired, s.MaxAge
 	h.Notices = s.Judge(h)
-	return h, cmp.Or(errs[:]...)
+	return h, err
 }
 
 // Events counts the source's events.
@@ -76,7 +82,7 @@ func (h Health) Events() int { return h.FromWebhook + h.FromLog }
 // BacklogEvents counts the deliveries that are pending or waiting, at all destinations.
 func (h Health) BacklogEvents() (sum int) {
 	for _, d := range h.Destinations {
-		sum += d.Backlog.Untried + d.Backlog.Retries
+		sum += d.Backlog.Events()
 	}
 	return sum
 }
@@ -115,7 +121,7 @@ func (h Health) Facts() []report.Fact {
 	if h.Retired {
 		facts = append(facts, report.Fact{Label: "syncing", Text: "retired, until it is synced again"})
 	}
-	if h.LastRun.Outcome == store.Failed {
+	if h.LastRun.Outcome == ingest.Failed {
 		facts = append(facts, report.Fact{Label: "last run", Text: "failed " + report.Ago(h.LastRun.FinishedAt) + ": " + strings.ReplaceAll(h.LastRun.Error, "\n", "; ")})
 	}
 	if h.Cursor.ID != "" {

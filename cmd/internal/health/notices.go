@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/catchup/catchup/cmd/internal/report"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
+	"github.com/catchup/catchup/store/query"
 )
 
 // The kinds of notice.
@@ -76,7 +77,7 @@ func at(destination string, notices ...Notice) []Notice {
 	return notices
 }
 
-// failures has what is wrong, the advice and the command for each [store.Run.Cause].
+// failures has what is wrong, the advice and the command for each [ingest.Run.Cause].
 var failures = map[string][3]string{
 	"settings":  {"of its settings", "See the error of its last run, mend that setting, and run", "sync"},
 	"key":       {"the provider rejects the API key", "Give catchup a valid key, and run", "sync"},
@@ -93,7 +94,7 @@ func (h Health) syncNotices() (notices []Notice) {
 		notices = append(notices, notice(Failing, since, "syncing has failed since "+report.Moment(since, "")+", because "+f[0], f[1], f[2]))
 	}
 	advice := "Check that its timer or serve is running, or run"
-	if h.LastRun.Outcome == store.Failed {
+	if h.LastRun.Outcome == ingest.Failed {
 		advice = "Its last run failed. To see why, run"
 	}
 	switch {
@@ -147,29 +148,29 @@ func (h Health) logNotices() (notices []Notice) {
 	return notices
 }
 
-func (s Survey) backlogNotice(d store.Destination) Notice {
+func (s Survey) backlogNotice(d query.Destination) Notice {
 	who, picked := report.Who(d.Name), " --destination "+report.ShellWord(d.Name)
-	waiting := report.Count(d.Backlog.Untried+d.Backlog.Retries, "event")
-	late := who + " has yet to accept " + waiting + ", with the longest wait since " + report.Moment(d.WaitingSince, "")
+	waiting := report.Count(d.Backlog.Events(), "event")
+	late := who + " has yet to accept " + waiting + ", with the longest wait since " + report.Moment(d.Backlog.WaitingSince, "")
 	switch {
 	case !d.DisabledAt.IsZero():
 		return notice(Backlog, d.DisabledAt, "nothing has been sent to "+who+" since "+report.Moment(d.DisabledAt, "")+", when it answered 410 Gone",
 			"Its events are kept. Give it another URL, or mend it and run", "destinations enable "+report.ShellWord(d.Name))
-	case d.WaitingSince.IsZero():
+	case d.Backlog.WaitingSince.IsZero():
 		return Notice{}
-	case !d.DownSince.IsZero() && (Age(d.DownSince) > downAfter || d.Backlog.Retries >= waitingOfDown):
+	case !d.DownSince.IsZero() && (Age(d.DownSince) > downAfter || d.Backlog.Waiting >= waitingOfDown):
 		return notice(Backlog, d.DownSince, who+" has been unreachable since "+report.Moment(d.DownSince, "")+", and has yet to accept "+waiting,
 			"They are sent once it is back. To list those that were tried, run", "events --waiting"+picked)
-	case Age(d.WaitingSince) <= s.MaxBacklogAge:
+	case Age(d.Backlog.WaitingSince) <= s.MaxBacklogAge:
 		return Notice{}
-	case d.Backlog.DueRetries < d.Backlog.Retries:
-		return notice(Backlog, d.WaitingSince, late, "catchup show tells why an event was refused. Once that is mended, run", "replay --waiting"+picked)
+	case d.Backlog.Due < d.Backlog.Waiting:
+		return notice(Backlog, d.Backlog.WaitingSince, late, "catchup show tells why an event was refused. Once that is mended, run", "replay --waiting"+picked)
 	}
-	return notice(Backlog, d.WaitingSince, late,
+	return notice(Backlog, d.Backlog.WaitingSince, late,
 		"Nothing forwards to it, or too slowly. If you took it out on purpose, catchup destinations drop forgets it. Otherwise check its settings, and run", "sync")
 }
 
-func deadNotice(d store.Destination) Notice {
+func deadNotice(d query.Destination) Notice {
 	if d.Dead == 0 {
 		return Notice{}
 	}
@@ -177,7 +178,7 @@ func deadNotice(d store.Destination) Notice {
 	return notice(Dead, d.DeadSince, text, "catchup events --dead lists them. Once the cause is mended, run", "replay --dead --destination "+report.ShellWord(d.Name))
 }
 
-func lackingNotice(a store.Audit) Notice {
+func lackingNotice(a query.Audit) Notice {
 	if a.Outstanding == 0 {
 		return Notice{}
 	}

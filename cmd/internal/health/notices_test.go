@@ -6,18 +6,20 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
+	"github.com/catchup/catchup/store/query"
+	"github.com/catchup/catchup/store/queue"
 )
 
 func ago(d time.Duration) time.Time { return time.Now().Add(-d) }
 
-func waiting(events int, since time.Duration) store.Destination {
-	return store.Destination{Name: "billing", Backlog: store.Backlog{Retries: events, Oldest: ago(1000 * time.Hour)}, WaitingSince: ago(since)}
+func waiting(events int, since time.Duration) query.Destination {
+	return query.Destination{Name: "billing", Backlog: queue.Backlog{Retries: events, Oldest: ago(1000 * time.Hour)}, WaitingSince: ago(since)}
 }
 
-func down(d store.Destination, since time.Duration) []store.Destination {
+func down(d query.Destination, since time.Duration) []query.Destination {
 	d.DownSince = ago(since)
-	return []store.Destination{d}
+	return []query.Destination{d}
 }
 
 func TestEachTroubleHasItsNoticeAndCommandAndNothingElseHasAny(t *testing.T) {
@@ -25,7 +27,7 @@ func TestEachTroubleHasItsNoticeAndCommandAndNothingElseHasAny(t *testing.T) {
 		change        func(*Health)
 		kind, command string
 	}{
-		"one 5xx from the provider": {change: func(h *Health) { h.LastRun.Outcome, h.FailingSince = store.Failed, ago(0) }},
+		"one 5xx from the provider": {change: func(h *Health) { h.LastRun.Outcome, h.FailingSince = ingest.Failed, ago(0) }},
 		"a rejected key":            {func(h *Health) { h.LastRun.Cause = "key" }, Failing, "sync"},
 		"another log":               {func(h *Health) { h.LastRun.Cause = "other_log" }, Failing, "sync --accept-new-log"},
 		"a dismissed failure":       {change: func(h *Health) { h.LastRun.Cause, h.FailureDismissed = "key", true }},
@@ -34,18 +36,18 @@ func TestEachTroubleHasItsNoticeAndCommandAndNothingElseHasAny(t *testing.T) {
 		"a changed secret":          {func(h *Health) { h.RefusalCause = "wrong_secret" }, Refused, "sync"},
 		"a few missed events":       {change: func(h *Health) { h.MissedSince = 4 }},
 		"webhooks that stopped":     {func(h *Health) { h.MissedSince = 5 }, Silent, "dismiss --only silent"},
-		"a fresh backfill":          {change: func(h *Health) { h.Destinations = []store.Destination{waiting(500, time.Minute)} }},
-		"30 hours of refusals":      {func(h *Health) { h.Destinations = []store.Destination{waiting(500, 30*time.Hour)} }, Backlog, "replay --waiting --destination billing"},
+		"a fresh backfill":          {change: func(h *Health) { h.Destinations = []query.Destination{waiting(500, time.Minute)} }},
+		"30 hours of refusals":      {func(h *Health) { h.Destinations = []query.Destination{waiting(500, 30*time.Hour)} }, Backlog, "replay --waiting --destination billing"},
 		"one 503":                   {change: func(h *Health) { h.Destinations = down(waiting(1, time.Minute), time.Minute) }},
 		"down for a while":          {func(h *Health) { h.Destinations = down(waiting(1, time.Minute), 6*time.Minute) }, Backlog, "events --waiting --destination billing"},
 		"down for many":             {func(h *Health) { h.Destinations = down(waiting(16, 0), 0) }, Backlog, "events --waiting --destination billing"},
-		"down, with nothing to get": {change: func(h *Health) { h.Destinations = down(store.Destination{}, time.Hour) }},
-		"410 Gone":                  {func(h *Health) { h.Destinations = []store.Destination{{Name: "a", DisabledAt: ago(0)}} }, Backlog, "destinations enable a"},
-		"expired events":            {change: func(h *Health) { h.Destinations = []store.Destination{{Expired: 3}} }},
-		"a lacking event":           {func(h *Health) { h.Audits = []store.Audit{{Destination: "a", Lacking: 2, Outstanding: 1}} }, Lacking, "replay --lacking --destination a"},
-		"one that was resent":       {change: func(h *Health) { h.Audits = []store.Audit{{Lacking: 2}} }},
+		"down, with nothing to get": {change: func(h *Health) { h.Destinations = down(query.Destination{}, time.Hour) }},
+		"410 Gone":                  {func(h *Health) { h.Destinations = []query.Destination{{Name: "a", DisabledAt: ago(0)}} }, Backlog, "destinations enable a"},
+		"expired events":            {change: func(h *Health) { h.Destinations = []query.Destination{{Expired: 3}} }},
+		"a lacking event":           {func(h *Health) { h.Audits = []query.Audit{{Destination: "a", Lacking: 2, Outstanding: 1}} }, Lacking, "replay --lacking --destination a"},
+		"one that was resent":       {change: func(h *Health) { h.Audits = []query.Audit{{Lacking: 2}} }},
 	} {
-		h := Health{Status: store.Status{Source: "it's", LastSuccess: ago(0)}, Synced: true, MaxAge: time.Hour}
+		h := Health{Status: query.Status{Source: "it's", LastSuccess: ago(0)}, Synced: true, MaxAge: time.Hour}
 		row.change(&h)
 		notices := Survey{MaxBacklogAge: time.Hour}.Judge(h)
 		if row.kind == "" {

@@ -10,7 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/catchup/catchup/cmd/internal/health"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
+	"github.com/catchup/catchup/store/query"
 )
 
 // maxSources bounds the label, which someone's own receiver can set to anything.
@@ -70,7 +71,7 @@ func (c healthCollector) Collect(out chan<- prometheus.Metric) {
 		if h.Synced {
 			gauge(lastSuccess, float64(max(h.LastSuccess.Unix(), 0)))
 			gauge(maxAge, h.MaxAge.Seconds())
-			gauge(lastFailed, oneIf(h.LastRun.Outcome == store.Failed))
+			gauge(lastFailed, oneIf(h.LastRun.Outcome == ingest.Failed))
 		}
 		out <- prometheus.MustNewConstMetric(events, prometheus.CounterValue, float64(h.FromWebhook), h.Source, "webhook")
 		out <- prometheus.MustNewConstMetric(events, prometheus.CounterValue, float64(h.FromLog), h.Source, "log")
@@ -96,9 +97,9 @@ func (c healthCollector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-func collectDestination(out chan<- prometheus.Metric, source string, d store.Destination) {
+func collectDestination(out chan<- prometheus.Metric, source string, d query.Destination) {
 	collectAll(out, source, d.Name, map[*prometheus.Desc]float64{
-		destinationBacklog: float64(d.Backlog.Untried + d.Backlog.Retries), destinationWaiting: health.Age(d.WaitingSince).Round(time.Second).Seconds(),
+		destinationBacklog: float64(d.Backlog.Events()), destinationWaiting: health.Age(d.Backlog.WaitingSince).Round(time.Second).Seconds(),
 		destinationDead: float64(d.Dead), destinationExpired: float64(d.Expired),
 		destinationDown: oneIf(!d.DownSince.IsZero()), destinationDisabled: oneIf(!d.DisabledAt.IsZero()),
 	})

@@ -10,11 +10,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/catchup/catchup/cmd/internal/health"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
 )
 
 func judged(source string, notices ...health.Notice) []health.Health {
-	return []health.Health{{Status: store.Status{Source: source}, Notices: notices}}
+	return []health.Health{{Status: query.Status{Source: source}, Notices: notices}}
 }
 
 func TestANoticeThatFlapsMakesNoStormAndIsNotCalledEndedMeanwhile(t *testing.T) {

@@ -32,7 +32,7 @@ type Notifier struct {
 func (n *Notifier) Update(ctx context.Context) (sent int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, updateTimeout)
 	defer cancel()
-	err = n.Store.WithNotifications(ctx, func(saved string, save func(string) error) error {
+	err = n.Store.Upkeep().WithNotifications(ctx, func(saved string, save func(string) error) error {
 		all, err := n.Survey.Read(ctx, n.Store) // under the lock, or an older verdict could follow a newer one
 		if err != nil {
 			return err

@@ -95,14 +95,14 @@ func Unaccepted(d *reconcile.Dispatcher, r reconcile.DrainResult) error {
 		return exit.Unacceptedf("%s: %s has answered 410 Gone, so nothing is sent to it and its events are kept; "+
 			"give it another URL, or mend it and run catchup destinations enable %s", d.Source, who, d.Destination)
 	}
-	if r.Died == 0 && r.Left.Retries == 0 && !r.ApplicationDown {
+	if r.Died == 0 && r.Left.Waiting == 0 && !r.ApplicationDown {
 		return nil
 	}
 	var details string
 	if r.LastFailure != nil {
 		details += " (" + r.LastFailure.Error() + ")"
 	}
-	if r.Left.Retries > 0 || r.ApplicationDown {
+	if r.Left.Waiting > 0 || r.ApplicationDown {
 		details += "; a later run tries again"
 	}
 	if r.Died > 0 {

@@ -58,7 +58,7 @@ type forwardReport struct {
 }
 
 func newForwardReport(destination string, r reconcile.DrainResult) forwardReport {
-	return forwardReport{Sent: r.Accepted, Waiting: r.Left.Retries, Untried: r.Left.Untried, Died: r.Died, Expired: r.Expired, Skipped: r.Skipped, destination: destination}
+	return forwardReport{Sent: r.Accepted, Waiting: r.Left.Waiting, Untried: r.Left.Pending, Died: r.Died, Expired: r.Expired, Skipped: r.Skipped, destination: destination}
 }
 
 func (r *forwardReport) add(more forwardReport) {

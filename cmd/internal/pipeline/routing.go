@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -18,18 +17,20 @@ const typesNamed = 20
 // routeAll parses the rows from someone's own receiver, and routes what has arrived to every destination in the
 // database. One that nothing forwards to just now then has its backlog counted, where status would have to scan for it.
 func routeAll(ctx context.Context, db *store.Store, source *config.Source) error {
-	if err := db.Adopt(ctx, source.Name, source.Provider.Webhook.Parse); err != nil {
+	if err := db.Source(source.Name).ParseOutsideRows(ctx, source.Provider.Webhook.Parse); err != nil {
 		return err
 	}
-	destinations, err := db.Destinations(ctx, source.Name)
-	for _, d := range destinations {
-		err = cmp.Or(err, db.For(d.Name).Route(ctx, source.Name))
+	names, err := db.Query().DestinationNames(ctx, source.Name)
+	for _, name := range names {
+		if err := db.Queue(source.Name, name).Route(ctx); err != nil {
+			return err
+		}
 	}
 	return err
 }
 
 func (p *Pipeline) keepRouting(ctx context.Context, db *store.Store, source *config.Source, dispatchers []*reconcile.Dispatcher) {
-	changed, stop := db.Watch(source.Name)
+	changed, stop := db.Source(source.Name).Watch()
 	defer stop()
 	for {
 		err := routeAll(ctx, db, source)
@@ -60,7 +61,7 @@ func (p *Pipeline) checkTypes(ctx context.Context, db *store.Store, dispatchers 
 	if len(dispatchers) == 0 || p.typesChecked.Load() {
 		return
 	}
-	stored, _ := db.Types(ctx, "*") // a fault of the database is reported by the work itself
+	stored, _ := db.Query().Types(ctx, "*") // a fault of the database is reported by the work itself
 	if len(stored) == 0 || p.typesChecked.Swap(true) {
 		return
 	}
@@ -74,7 +75,7 @@ func (p *Pipeline) checkTypes(ctx context.Context, db *store.Store, dispatchers 
 				continue
 			}
 			checked[[2]string{d.Destination, glob}] = true
-			if matching, err := db.Types(ctx, glob); err == nil && len(matching) == 0 {
+			if matching, err := db.Query().Types(ctx, glob); err == nil && len(matching) == 0 {
 				p.console.Log.Warn("no stored event has a type that matches this filter; check its spelling",
 					"destination", d.Destination, "filter", glob, "stored_types", strings.Join(stored, ", "))
 			}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/robfig/cron/v3"
 
@@ -41,7 +40,10 @@ func (w *Worker) syncAndForward(ctx context.Context, db *store.Store, dispatcher
 	p, paging := w.pipeline, ctx
 	var storageErr error
 	for _, d := range dispatchers {
-		storageErr = cmp.Or(storageErr, w.explain(d.Announce(ctx))) // or a prune could drop what a run that was cut short has stored
+		// Otherwise a prune could drop what a run that was cut short has stored.
+		if storageErr = w.explain(d.Announce(ctx)); storageErr != nil {
+			break
+		}
 	}
 	if len(dispatchers) > 0 {
 		// A provider that hangs must leave the destinations some of the time.
@@ -64,36 +66,19 @@ func (w *Worker) syncAndForward(ctx context.Context, db *store.Store, dispatcher
 		*own = newForwardReport(d.Destination, drained)
 		return exit.Join(w.explain(err), Unaccepted(d, drained))
 	})
-	if ctx.Err() == nil {
-		storageErr = cmp.Or(storageErr, w.explain(routeAll(ctx, db, w.Source)))
+	if ctx.Err() == nil && storageErr == nil {
+		storageErr = w.explain(routeAll(ctx, db, w.Source))
 	}
 	return exit.Join(cmp.Or(syncErr, storageErr), forwardErr, p.console.Print(newSyncReport(w.Source.Name, result, forwarded)))
 }
 
-// dryRun counts what syncAndForward would do. It reads the log once for each destination, and again for one with a maximum age.
-func (w *Worker) dryRun(ctx context.Context, db *store.Store, dispatchers []*reconcile.Dispatcher, options reconcile.SyncOptions) (err error) {
-	var result reconcile.SyncResult
+// dryRun counts what syncAndForward would do.
+func (w *Worker) dryRun(ctx context.Context, db *store.Store, dispatchers []*reconcile.Dispatcher, options reconcile.SyncOptions) error {
+	options.Dispatchers = dispatchers
+	result, err := w.sync(ctx, db, options)
 	var forwarded []forwardReport
-	if len(dispatchers) == 0 {
-		result, err = w.sync(ctx, db, options)
-	}
-	count := func(destination string, filter store.Filter) forwardReport {
-		options.Forwarding = &filter
-		result, err = w.sync(ctx, db.For(destination), options)
-		b, countErr := db.For(destination).Backlog(ctx, w.Source.Name, filter)
-		err = cmp.Or(err, w.explain(countErr))
-		return forwardReport{destination: destination, Sent: b.Untried + b.DueRetries + result.WouldOwe, Waiting: b.Retries - b.DueRetries}
-	}
-	for _, d := range dispatchers {
-		due := count(d.Destination, d.Filter)
-		if young := d.Filter; young.MaxAge > 0 && time.Since(young.Since) > young.MaxAge && err == nil {
-			young.Since = time.Now().Add(-young.MaxAge)
-			sent := min(count(d.Destination, young).Sent, due.Sent)
-			due.Sent, due.Expired = sent, due.Sent-sent
-		}
-		if forwarded = append(forwarded, due); err != nil && exit.Code(err) != exit.CodeAttention {
-			break
-		}
+	for _, f := range result.Forecasts {
+		forwarded = append(forwarded, forwardReport{destination: f.Destination, Sent: f.Sent, Waiting: f.Waiting, Expired: f.Expired})
 	}
 	return exit.Join(err, w.pipeline.console.Print(newSyncReport(w.Source.Name, result, forwarded)))
 }

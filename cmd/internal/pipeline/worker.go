@@ -16,6 +16,7 @@ import (
 	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 // A Worker reads one source's log.
@@ -98,12 +99,12 @@ func (w *Worker) RecordUnreadKey(ctx context.Context, db *store.Store) error {
 	if keyErr == nil {
 		return nil
 	}
-	run, err := db.StartRun(ctx, w.Source.Name)
+	run, err := db.Source(w.Source.Name).StartRun(ctx)
 	if err != nil {
 		return err
 	}
-	run.Outcome, run.Error, run.Cause = store.Failed, keyErr.Error(), "settings"
-	return db.FinishRun(ctx, run)
+	run.Outcome, run.Error, run.Cause = ingest.Failed, keyErr.Error(), "settings"
+	return db.Source(w.Source.Name).FinishRun(ctx, run)
 }
 
 // Verify reads the log again, and compares it with the database.
@@ -120,9 +121,7 @@ func (w *Worker) Verify(ctx context.Context, db *store.Store, options reconcile.
 func (w *Worker) Peek(ctx context.Context) (page schema.Page, err error) {
 	log := w.Source.Provider.NewLog(w.access())
 	limit := cmp.Or(w.Source.Limit, log.Traits().MaxLimit)
-	if peeker, ok := log.(interface {
-		Peek(ctx context.Context, limit int) (schema.Page, error)
-	}); ok {
+	if peeker, ok := log.(provider.Peeker); ok {
 		page, err = peeker.Peek(ctx, limit)
 	} else {
 		page, err = log.Page(ctx, "", limit)
@@ -175,7 +174,7 @@ func (w *Worker) explain(err error) error {
 		next = "; check --after and the base URL"
 	case w.Source.Provider.Declared && errors.As(err, &refused) && refused.Code == http.StatusNotFound:
 		next = ", and path in the description"
-	case w.Source.Provider.Declared && refused != nil && refused.Code/100 == 4:
+	case w.Source.Provider.Declared && refused != nil && refused.Code/100 == 4 && !refused.RateLimited:
 		next = "; check path, max-limit and the names of the parameters in the description"
 	}
 	return fmt.Errorf("%s: %w%s", w.Source.Name, err, next)

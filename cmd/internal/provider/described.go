@@ -33,8 +33,8 @@ func (c Catalog) Names() []string {
 	return slices.Compact(names)
 }
 
-// Unasked lists the providers that are sources without any configuration.
-func (c Catalog) Unasked() (names []string) {
+// DefaultSources lists the providers that are sources without any configuration.
+func (c Catalog) DefaultSources() (names []string) {
 	for _, p := range slices.Concat(c.declared, coded) {
 		if p.Declared || p.Name != GitHub { // a variable that happens to be set must not add a source to an existing run
 			names = append(names, p.Name)

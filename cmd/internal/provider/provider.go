@@ -76,9 +76,15 @@ type Peeker interface {
 
 // Optional methods are found by type assertion, so a changed signature would otherwise go unnoticed.
 var (
-	_ Peeker               = (*github.API)(nil)
-	_ Peeker               = (*generic.API)(nil)
-	_ forward.BatchWrapper = generic.Webhook{}
+	_ Peeker                   = (*github.API)(nil)
+	_ Peeker                   = (*generic.API)(nil)
+	_ forward.BatchWrapper     = generic.Webhook{}
+	_ reconcile.PayloadFetcher = (*github.API)(nil)
+	_ reconcile.Reminder       = (*stripe.API)(nil)
+	_ reconcile.Reminder       = (*workos.API)(nil)
+	_ reconcile.BatchParser    = github.Webhook{}
+	_ reconcile.BatchParser    = standard.Webhook{}
+	_ reconcile.BatchParser    = generic.Webhook{}
 )
 
 // Access is what it takes to call a provider's API.

@@ -6,14 +6,15 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
+	"github.com/catchup/catchup/store/queue"
 )
 
 // Destination describes where a destination's events go, and how it stands.
-func Destination(d store.Destination) []Fact {
+func Destination(d query.Destination) []Fact {
 	where := d.Name + ", which nothing has forwarded to yet"
-	if d.Forwarder != nil {
-		where = d.Name + ", " + d.Forwarder.String()
+	if d.Configured {
+		where = d.Name + ", " + d.String()
 	}
 	facts := []Fact{{"destination", where}}
 	switch {
@@ -29,20 +30,20 @@ func Destination(d store.Destination) []Fact {
 	return facts
 }
 
-func backlog(b store.Backlog) string {
-	if b.Untried+b.Retries == 0 {
+func backlog(b queue.Backlog) string {
+	if b.Events() == 0 {
 		return "none"
 	}
 	advice := "serve sends them, or a sync that forwards"
-	if b.DueRetries < b.Retries {
+	if b.Due < b.Waiting {
 		advice = "catchup replay --waiting makes those due now"
 	}
 	return fmt.Sprintf("%s, the oldest from %s: %s not yet tried, %s waiting for a retry; %s",
-		Count(b.Untried+b.Retries, "event"), Ago(b.Oldest), Number(b.Untried), Number(b.Retries), advice)
+		Count(b.Events(), "event"), Ago(b.Oldest), Number(b.Pending), Number(b.Waiting), advice)
 }
 
 // Audit describes a destination's latest audit.
-func Audit(a store.Audit) []Fact {
+func Audit(a query.Audit) []Fact {
 	found := Who(a.Destination) + " had all of " + Count(a.Expected, "event")
 	if a.Outstanding > a.Lacking {
 		found = fmt.Sprintf("%s lacked %s of %s; with what earlier audits found, %s still to be accepted", Who(a.Destination), Number(a.Lacking),

@@ -9,58 +9,34 @@ import (
 	"time"
 
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
+	"github.com/catchup/catchup/store/queue"
 )
 
-// A Story is an event, and what became of it at each of its source's destinations.
-type Story struct {
-	store.Record
-	Deliveries []Delivery
-	// LackedBy lists the destinations whose latest audit found it lacking, and that have not accepted it since.
-	LackedBy []string
-}
-
-// A Delivery is the part of a story that concerns one destination, which may not take the event.
-type Delivery struct {
-	Destination string
-	store.Story
-}
+// A Story is an event's, with the words for it.
+type Story struct{ query.Story }
 
 // Stories returns the story of the event with an ID in one source or, with "", in each that has it.
 func Stories(ctx context.Context, db *store.Store, source, id string) (stories []Story, _ error) {
-	err := db.Events(ctx, store.Query{Source: source, IDs: []string{id}}, func(r store.Record) error {
-		story := Story{Record: r}
-		destinations, err := db.Destinations(ctx, r.Source)
-		for _, d := range destinations {
-			there, readErr := db.For(d.Name).Stories(ctx, r.Source, id)
-			if err = cmp.Or(err, readErr); len(there) > 0 {
-				story.Deliveries = append(story.Deliveries, Delivery{d.Name, there[0]})
-			}
-		}
-		audits, auditErr := db.Audits(ctx, r.Source)
-		for _, audit := range audits {
-			there, readErr := db.For(audit.Destination).Stories(ctx, r.Source, id)
-			if err = cmp.Or(err, readErr); len(there) > 0 && there[0].Lacking {
-				story.LackedBy = append(story.LackedBy, audit.Destination)
-			}
-		}
-		stories = append(stories, story)
-		return cmp.Or(err, auditErr)
-	})
+	found, err := db.Query().Stories(ctx, source, id)
+	for _, story := range found {
+		stories = append(stories, Story{story})
+	}
 	return stories, err
 }
 
 // Main returns the delivery to "default" or, without one, the first that needs a look.
-func (s Story) Main() Delivery {
-	for _, fits := range []func(Delivery) bool{
-		func(d Delivery) bool { return d.Destination == "default" },
-		func(d Delivery) bool { return (d.Routed || d.Selected) && d.Handoff != store.HandoffAccepted },
-		func(d Delivery) bool { return d.Routed },
+func (s Story) Main() query.Delivery {
+	for _, fits := range []func(query.Delivery) bool{
+		func(d query.Delivery) bool { return d.Destination.Name == queue.Default },
+		func(d query.Delivery) bool { return (d.State != "" || d.Selected) && d.State != queue.Accepted },
+		func(d query.Delivery) bool { return d.State != "" },
 	} {
 		if at := slices.IndexFunc(s.Deliveries, fits); at >= 0 {
 			return s.Deliveries[at]
 		}
 	}
-	return Delivery{Story: store.Story{Record: s.Record}}
+	return query.Delivery{}
 }
 
 // Facts tells the story.
@@ -77,8 +53,8 @@ func (s Story) Facts() []Fact {
 		facts = append(facts, Fact{"delivery", "none, as nothing forwards this source"})
 	}
 	for _, d := range s.Deliveries {
-		_, text := d.State()
-		facts = append(facts, Fact{"to " + d.Destination, text})
+		_, text := s.StateOf(d)
+		facts = append(facts, Fact{"to " + d.Destination.Name, text})
 		for _, a := range d.Attempts {
 			facts = append(facts, Fact{fmt.Sprint("  attempt ", a.Number), TimeOr(a.EndedAt, "") + ", " + Outcome(a)})
 		}
@@ -103,39 +79,39 @@ func (s Story) Arrival() string {
 	return "by webhook"
 }
 
-// State returns that of the delivery, as a word for scripts and as a sentence.
-func (d Delivery) State() (state, text string) {
+// StateOf returns that of a delivery, as a word for scripts and as a sentence.
+func (s Story) StateOf(d query.Delivery) (state, text string) {
 	switch {
-	case d.Handoff == store.HandoffAccepted:
+	case d.State == queue.Accepted:
 		return "accepted", "accepted"
-	case d.Handoff == store.HandoffDead:
+	case d.State == queue.Dead:
 		return "dead", "dead, as its retries are used up; to try again, run catchup replay with its ID"
-	case d.Handoff == store.HandoffExpired && d.Removed != "":
+	case d.State == queue.Expired && s.Removed != "":
 		return "expired", "expired, as it was too old when its turn came"
-	case d.Handoff == store.HandoffExpired:
+	case d.State == queue.Expired:
 		return "expired", "expired, as it was too old when its turn came; to send it anyway, run catchup replay with its ID"
-	case d.Handoff == store.HandoffCancelled && d.Removed == "erased":
+	case (d.State == queue.Cancelled || d.State == "") && s.Removed == "erased":
 		return "cancelled", "not delivered before it was erased"
-	case d.Handoff == store.HandoffCancelled && d.Routed:
+	case d.State == queue.Cancelled:
 		return "cancelled", "cancelled, as it was dead and a person dismissed it"
-	case d.Forwarder == nil && !d.Routed:
+	case !d.Destination.Configured && d.State == "":
 		return "not_forwarded", "not sent, as nothing forwards this source"
-	case d.Removed != "":
+	case s.Removed != "":
 		return "not_forwarded", "not sent, as this destination did not ask for it before it was pruned"
-	case !d.Selected && d.Test:
+	case !d.Selected && s.Test:
 		return "not_forwarded", "not sent, as it is a test message"
-	case !d.Selected && d.Forwarder != nil:
-		return "not_forwarded", "not sent, as the filters leave it out: events go " + d.Forwarder.String()
-	case d.Handoff == store.HandoffWaiting && d.RetryAt.After(time.Now()):
+	case !d.Selected && d.Destination.Configured:
+		return "not_forwarded", "not sent, as the filters leave it out: events go " + d.Destination.String()
+	case d.State == queue.Waiting && d.RetryAt.After(time.Now()):
 		return "waiting", "waiting; the next attempt is due at " + TimeOr(d.RetryAt, "")
-	case d.Handoff == store.HandoffWaiting:
+	case d.State == queue.Waiting:
 		return "waiting", "waiting; the next attempt is due now"
 	}
 	return "pending", "pending, and not yet tried"
 }
 
 // Outcome says how an attempt ended.
-func Outcome(a store.Attempt) string {
+func Outcome(a queue.Attempt) string {
 	detail := strings.Join(strings.Fields(a.Detail), " ")
 	switch {
 	case a.Accepted:

@@ -8,7 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 // Number spells a number with its thousands marked.
@@ -70,7 +70,7 @@ func Moment(t time.Time, otherwise string) string {
 }
 
 // Gap describes a possible gap.
-func Gap(gap store.Gap) string {
+func Gap(gap ingest.Gap) string {
 	why := fmt.Sprintf("the log no longer holds the cursor %q, so entries after it may have aged out unread", gap.LostCursor)
 	if gap.LostCursor == "" {
 		why = "the log was not read for so long that entries may have come and gone"

@@ -9,7 +9,7 @@ import (
 
 	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/schema"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
 )
 
 // actionsByFrequency names an action once for each share of the steps that it takes.
@@ -92,7 +92,7 @@ func (w *world) syncOnce(s step) {
 func (w *world) replay(s step) {
 	p, d := w.process(s.Process), pick(w.destinations, s.Which)
 	var events []*event
-	q := store.Query{Source: source, Dead: s.How >= 6}
+	q := query.Query{Source: source, Dead: s.How >= 6}
 	w.locked(func() {
 		events = slices.Clone(w.events)
 		slices.SortStableFunc(events, func(a, b *event) int { return d.of(b).triedAt.Compare(d.of(a).triedAt) })

@@ -8,7 +8,7 @@ import (
 
 	"github.com/catchup/catchup/cmd/internal/health"
 	"github.com/catchup/catchup/reconcile"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 // slack allows for the time between a run's last request and the commit that records its success.
@@ -173,8 +173,8 @@ func (w *world) hasWrongTimes() bool {
 	return slices.ContainsFunc(w.events, func(e *event) bool { return e.Misdated != 0 })
 }
 
-func (w *world) isInAGap(e *event, gaps []store.Gap) bool {
-	return w.hasWrongTimes() || slices.ContainsFunc(gaps, func(g store.Gap) bool {
+func (w *world) isInAGap(e *event, gaps []ingest.Gap) bool {
+	return w.hasWrongTimes() || slices.ContainsFunc(gaps, func(g ingest.Gap) bool {
 		return !e.CreatedAt.Before(g.From.Truncate(time.Second)) && (g.To.IsZero() || !e.CreatedAt.After(g.To))
 	})
 }

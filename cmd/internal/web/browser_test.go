@@ -21,6 +21,8 @@ import (
 
 	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
+	"github.com/catchup/catchup/store/queue"
 )
 
 // It is one launch: testdata/measure.html loads each page at each width, through a proxy that serves them under a sub-path.
@@ -33,10 +35,10 @@ func TestInABrowserTheLayoutHoldsAndEventTextStaysText(t *testing.T) {
 	for _, text := range []string{long, markup} {
 		w.sync(name, schema.Event{ID: text, Type: text, Subject: text, CreatedAt: epoch, Payload: []byte(text)})
 		w.addDestination(name, name, store.Filter{Types: []string{text}})
-		w.attempt(name, name, text, store.Attempt{Status: 500, Detail: text})
+		w.attempt(name, name, text, queue.Attempt{Status: 500, Detail: text})
 		w.findLacking(name, name, text)
 		w.quarantine(name, text, text)
-		w.finishRun(name, store.Run{Outcome: store.Failed, Cause: "key", Error: text})
+		w.finishRun(name, ingest.Run{Outcome: ingest.Failed, Cause: "key", Error: text})
 	}
 	w.receive(markup, event(1))
 	pages := map[string]string{

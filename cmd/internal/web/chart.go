@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/catchup/catchup/cmd/internal/report"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
 )
 
 const (
@@ -57,7 +57,7 @@ type chart struct {
 // counts go by the path that brought an event first, so an outage stays when the provider's own retries arrive.
 type counts struct{ Live, Recovered int }
 
-func (c *counts) add(h store.Hour) {
+func (c *counts) add(h query.Hour) {
 	c.Live, c.Recovered = c.Live+h.Live+h.Missed-h.FromLog, c.Recovered+h.FromLog
 }
 
@@ -72,7 +72,7 @@ type bar struct {
 	RecoveredY, RecoveredHeight float64
 }
 
-func newChart(s span, now time.Time, hours []store.Hour) (c chart) {
+func newChart(s span, now time.Time, hours []query.Hour) (c chart) {
 	c.Start = s.start(now)
 	sums := make([]counts, s.bars)
 	for _, h := range hours {

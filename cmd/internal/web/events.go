@@ -3,9 +3,11 @@ package web
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"time"
 
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
 )
 
 // An eventList is a table of events.
@@ -15,51 +17,24 @@ type eventList struct {
 }
 
 type eventRow struct {
-	store.Record
+	query.Record
 	Time       time.Time
-	Deliveries []deliveryMark
-}
-
-// A deliveryMark is how an event stands at one destination.
-type deliveryMark struct{ Destination, State string }
-
-var stateWords = map[store.Handoff]string{
-	store.HandoffOwed: "pending", store.HandoffWaiting: "waiting", store.HandoffAccepted: "accepted",
-	store.HandoffDead: "dead", store.HandoffExpired: "expired", store.HandoffCancelled: "cancelled",
+	Deliveries []query.Standing
 }
 
 // timeOf returns the time by which lists are ordered.
-func timeOf(r store.Record) time.Time { return cmp.Or(r.CreatedAt, r.ReceivedAt) }
+func timeOf(r query.Record) time.Time { return cmp.Or(r.CreatedAt, r.ReceivedAt) }
 
-func (s *site) listEvents(ctx context.Context, records []store.Record, withSources bool) (list eventList, err error) {
-	list.HasSources = withSources
-	rows, ids := map[int64]*eventRow{}, map[string][]string{}
+func (s *site) listEvents(ctx context.Context, records []query.Record, withSources bool) (eventList, error) {
+	list, rows := eventList{HasSources: withSources}, map[int64]*eventRow{}
 	for _, r := range records {
-		row := &eventRow{Record: r, Time: timeOf(r)}
-		list.Rows, rows[r.Seq], ids[r.Source] = append(list.Rows, row), row, append(ids[r.Source], r.ID)
+		rows[r.Seq] = &eventRow{Record: r, Time: timeOf(r)}
+		list.Rows = append(list.Rows, rows[r.Seq])
 	}
-	mark := func(q store.Query, destination string) {
-		err = cmp.Or(err, s.db.For(destination).Events(ctx, q, func(r store.Record) error {
-			m := deliveryMark{destination, stateWords[r.Handoff]}
-			if q.Lacking {
-				m.State = "lacking"
-			}
-			if row := rows[r.Seq]; row != nil {
-				row.Deliveries, list.HasDeliveries = append(row.Deliveries, m), true
-			}
-			return nil
-		}))
-	}
-	for source, ids := range ids {
-		destinations, destinationsErr := s.db.Destinations(ctx, source)
-		for _, d := range destinations {
-			mark(store.Query{Source: source, IDs: ids, Routed: true}, d.Name)
-		}
-		audits, auditsErr := s.db.Audits(ctx, source)
-		for _, a := range audits {
-			mark(store.Query{Source: source, IDs: ids, Lacking: true}, a.Destination)
-		}
-		err = cmp.Or(err, destinationsErr, auditsErr)
+	standings, err := s.db.Query().Standings(ctx, slices.Collect(maps.Keys(rows)))
+	for _, standing := range standings {
+		row := rows[standing.Seq]
+		row.Deliveries, list.HasDeliveries = append(row.Deliveries, standing), true
 	}
 	return list, err
 }

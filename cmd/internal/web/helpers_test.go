@@ -22,6 +22,9 @@ import (
 	"github.com/catchup/catchup/cmd/internal/health"
 	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
+	"github.com/catchup/catchup/store/query"
+	"github.com/catchup/catchup/store/queue"
 )
 
 // A world is a database, and the page that shows it.
@@ -90,23 +93,23 @@ func (w *world) receive(source string, events ...schema.Event) {
 
 // sync has a successful run find events in the log.
 func (w *world) sync(source string, events ...schema.Event) {
-	var step store.Step
+	var step ingest.Step
 	for _, e := range events {
 		step.Page.Entries = append(step.Page.Entries, schema.Entry{Event: e})
 	}
 	w.commit(source, step)
-	w.finishRun(source, store.Run{Outcome: store.CaughtUp})
+	w.finishRun(source, ingest.Run{Outcome: ingest.CaughtUp})
 }
 
-func (w *world) commit(source string, step store.Step) {
+func (w *world) commit(source string, step ingest.Step) {
 	cursor, err := w.db.Cursor(w.t.Context(), source)
 	require.NoError(w.t, err)
 	step.From, step.To.ID = cursor.ID, cursor.ID+"+"
-	_, err = w.db.Commit(w.t.Context(), source, []store.Step{step})
+	_, err = w.db.Commit(w.t.Context(), source, []ingest.Step{step})
 	require.NoError(w.t, err)
 }
 
-func (w *world) finishRun(source string, end store.Run) {
+func (w *world) finishRun(source string, end ingest.Run) {
 	run, err := w.db.StartRun(w.t.Context(), source)
 	require.NoError(w.t, err)
 	run.Outcome, run.Error, run.Cause = end.Outcome, end.Error, end.Cause
@@ -114,7 +117,7 @@ func (w *world) finishRun(source string, end store.Run) {
 }
 
 func (w *world) quarantine(source, id, raw string) {
-	w.commit(source, store.Step{Page: schema.Page{Entries: []schema.Entry{{Event: schema.Event{ID: id}, Defect: "it has no payload", Raw: []byte(raw)}}}})
+	w.commit(source, ingest.Step{Page: schema.Page{Entries: []schema.Entry{{Event: schema.Event{ID: id}, Defect: "it has no payload", Raw: []byte(raw)}}}})
 }
 
 func (w *world) addDestination(source, name string, filter store.Filter) {
@@ -127,13 +130,13 @@ func (w *world) seq(source, id string) int64 {
 	return stories[0].Seq
 }
 
-func (w *world) attempt(source, destination, id string, a store.Attempt) {
+func (w *world) attempt(source, destination, id string, a queue.Attempt) {
 	a.Seq, a.Number, a.EndedAt = w.seq(source, id), 1, time.Now()
-	require.NoError(w.t, w.db.For(destination).RecordAttempts(w.t.Context(), source, []store.Attempt{a}))
+	require.NoError(w.t, w.db.For(destination).RecordAttempts(w.t.Context(), source, []queue.Attempt{a}))
 }
 
 func (w *world) findLacking(source, destination, id string) {
-	audit := store.Audit{At: time.Now(), Since: epoch, Until: epoch.Add(time.Hour), Expected: 10, Lacking: 1}
+	audit := query.Audit{At: time.Now(), Since: epoch, Until: epoch.Add(time.Hour), Expected: 10, Lacking: 1}
 	require.NoError(w.t, w.db.For(destination).RecordAudit(w.t.Context(), source, audit, []int64{w.seq(source, id)}))
 }
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
 )
 
 const outagesShown = 3
@@ -23,7 +23,7 @@ type outage struct {
 
 // findOutages returns them in the order of time. On a busy source the log is a little quicker than
 // a few webhooks in every hour, which would join all hours into one outage, so it allows for that.
-func findOutages(hours []store.Hour) (all []outage) {
+func findOutages(hours []query.Hour) (all []outage) {
 	if len(hours) == 0 {
 		return nil
 	}
@@ -53,7 +53,7 @@ type outageList struct {
 	Others int
 }
 
-func (s *site) listOutages(ctx context.Context, source string, hours []store.Hour, c chart) (list outageList, err error) {
+func (s *site) listOutages(ctx context.Context, source string, hours []query.Hour, c chart) (list outageList, err error) {
 	all := findOutages(hours)
 	list.Largest = slices.DeleteFunc(slices.Clone(all), func(o outage) bool { return !o.end.After(c.Start) })
 	if list.IsEarlier = len(list.Largest) == 0; list.IsEarlier {
@@ -71,21 +71,23 @@ func (s *site) listOutages(ctx context.Context, source string, hours []store.Hou
 		}
 	}
 	for i := range list.Largest {
-		err = cmp.Or(err, s.dateOutage(ctx, source, &list.Largest[i]))
+		if err := s.dateOutage(ctx, source, &list.Largest[i]); err != nil {
+			return list, err
+		}
 	}
-	return list, err
+	return list, nil
 }
 
 func (s *site) dateOutage(ctx context.Context, source string, o *outage) error {
 	o.Link = link("search", "source", source, "state", "recovered", "since", timeParameter(o.start), "until", timeParameter(o.end))
 	for into, skip := range map[*time.Time]int{&o.Last: 0, &o.First: o.Recovered - 1} {
-		q := store.Query{Source: source, Origin: "log", Since: o.start, Until: o.end}
-		found, _, _, err := s.db.Newest(ctx, store.Lookup{Query: q, Skip: skip, Limit: 1})
+		q := query.Query{Source: source, Origin: "log", Since: o.start, Until: o.end}
+		found, err := s.db.Query().Newest(ctx, query.Lookup{Query: q, Skip: skip, Limit: 1})
 		if err != nil {
 			return err
 		}
-		if *into = o.start; len(found) > 0 { // a person may have deleted it meanwhile
-			*into = timeOf(found[0])
+		if *into = o.start; len(found.Records) > 0 { // a person may have deleted it meanwhile
+			*into = timeOf(found.Records[0])
 		}
 	}
 	return nil

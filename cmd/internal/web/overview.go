@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/catchup/catchup/cmd/internal/health"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
+	"github.com/catchup/catchup/store/query"
 )
 
 const (
@@ -30,7 +31,7 @@ type sourceView struct {
 	Destinations []destinationView
 	Chart        chart
 	Outages      outageList
-	Runs         []store.Run
+	Runs         []ingest.Run
 }
 
 func (s *site) overview(r *http.Request) (overview, error) {
@@ -54,9 +55,9 @@ func (s *site) overview(r *http.Request) (overview, error) {
 	}
 	o.Sources = slices.Concat(o.InTrouble, healthy)
 
-	newest, _, _, err := s.db.Newest(ctx, store.Lookup{Query: store.Query{Source: s.survey.Only}, Limit: newestShown})
+	newest, err := s.db.Query().Newest(ctx, query.Lookup{Query: query.Query{Source: s.survey.Only}, Limit: newestShown})
 	if err == nil {
-		o.Newest, err = s.listEvents(ctx, newest, len(all) > 1)
+		o.Newest, err = s.listEvents(ctx, newest.Records, len(all) > 1)
 	}
 	return o, err
 }
@@ -64,7 +65,7 @@ func (s *site) overview(r *http.Request) (overview, error) {
 func (s *site) viewSource(ctx context.Context, h health.Health, shown span) (sourceView, error) {
 	view, now := sourceView{Health: h, Notices: viewNotices(h), Destinations: viewDestinations(h)}, time.Now()
 	// An outage is told whole, even if it began before the span.
-	hours, err := s.db.Hours(ctx, h.Source, spans[len(spans)-1].start(now))
+	hours, err := s.db.Query().Hours(ctx, h.Source, spans[len(spans)-1].start(now))
 	if err != nil {
 		return view, err
 	}
@@ -72,7 +73,7 @@ func (s *site) viewSource(ctx context.Context, h health.Health, shown span) (sou
 	if view.Outages, err = s.listOutages(ctx, h.Source, hours, view.Chart); err != nil {
 		return view, err
 	}
-	view.Runs, err = s.db.Runs(ctx, h.Source, runsShown)
+	view.Runs, err = s.db.Source(h.Source).Runs(ctx, runsShown)
 	return view, err
 }
 
@@ -113,7 +114,7 @@ func viewNotices(h health.Health) (views []noticeView) {
 }
 
 type destinationView struct {
-	store.Destination
+	query.Destination
 	NeedsAttention bool
 }
 
@@ -126,4 +127,4 @@ func viewDestinations(h health.Health) (views []destinationView) {
 }
 
 // Unaccepted is the size of the backlog.
-func (d destinationView) Unaccepted() int { return d.Backlog.Untried + d.Backlog.Retries }
+func (d destinationView) Unaccepted() int { return d.Backlog.Events() }

@@ -11,20 +11,23 @@ import (
 
 	"github.com/catchup/catchup/cmd/internal/health"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
+	"github.com/catchup/catchup/store/query"
+	"github.com/catchup/catchup/store/queue"
 )
 
 func TestEachNoticeLeadsToItsEventsAndOnToTheirStories(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, w *world) {
 		w.receive("eu", history(0, 4)...)
 		w.sync("eu")
-		w.commit("eu", store.Step{Gap: &store.Gap{LostCursor: "evt_1", From: event(1).CreatedAt, To: event(2).CreatedAt}})
+		w.commit("eu", ingest.Step{Gap: &ingest.Gap{LostCursor: "evt_1", From: event(1).CreatedAt, To: event(2).CreatedAt}})
 		w.quarantine("eu", "evt_odd", `{"oddity":1}`)
 		w.addDestination("eu", "billing", store.Filter{Since: event(1).CreatedAt})
 		w.addDestination("eu", "search", store.Filter{})
-		w.attempt("eu", "billing", "evt_1", store.Attempt{Status: 422, Detail: "no such customer"})
-		w.attempt("eu", "billing", "evt_2", store.Attempt{Status: 410, RetryAt: time.Now(), Disable: true})
+		w.attempt("eu", "billing", "evt_1", queue.Attempt{Status: 422, Detail: "no such customer"})
+		w.attempt("eu", "billing", "evt_2", queue.Attempt{Status: 410, RetryAt: time.Now(), Disable: true})
 		w.findLacking("eu", "billing", "evt_0")
-		w.finishRun("new", store.Run{Outcome: store.Failed, Cause: "key", Error: "401 Unauthorized"})
+		w.finishRun("new", ingest.Run{Outcome: ingest.Failed, Cause: "key", Error: "401 Unauthorized"})
 		w.receive("quiet", event(10))
 		w.sync("quiet", history(11, 16)...)
 		w.sync("us", history(20, 22)...)
@@ -87,9 +90,9 @@ func TestTheLastOutageIsToldEvenIfItWasBeforeTheSpan(t *testing.T) {
 }
 
 func TestALogThatIsOftenALittleQuickerHidesNoOutage(t *testing.T) {
-	var hours []store.Hour
+	var hours []query.Hour
 	for n, fromLog := range []int{2, 1, 3, 2, 40, 1000, 300, 2, 1, 2, 2} {
-		hours = append(hours, store.Hour{Start: epoch.Add(time.Duration(n) * time.Hour), Live: 1000, FromLog: fromLog})
+		hours = append(hours, query.Hour{Start: epoch.Add(time.Duration(n) * time.Hour), Live: 1000, FromLog: fromLog})
 	}
 	assert.Equal(t, []outage{{start: hours[4].Start, end: hours[7].Start, Recovered: 1340, BroughtLater: 1340}}, findOutages(hours))
 }
@@ -97,7 +100,7 @@ func TestALogThatIsOftenALittleQuickerHidesNoOutage(t *testing.T) {
 func TestTheChartStacksRecoveredEventsOnLiveOnesAndHidesNone(t *testing.T) {
 	now := time.Date(2026, 8, 28, 10, 30, 0, 0, time.UTC)
 	hour := func(n int) time.Time { return now.Truncate(time.Hour).Add(time.Duration(n) * time.Hour) }
-	c := newChart(spanNamed("day"), now, []store.Hour{
+	c := newChart(spanNamed("day"), now, []query.Hour{
 		{Start: hour(-24), Live: 7}, {Start: hour(-23), Live: 5001, FromLog: 1}, {Start: hour(-1), Missed: 10000, FromLog: 10000}, {Start: hour(3), Live: 2500},
 	})
 	assert.Equal(t, []string{"11:00", "17:00", "23:00", "05:00"}, c.Ticks)
@@ -128,9 +131,9 @@ func TestEachDestinationAndTheLatestAuditAreShown(t *testing.T) {
 
 		w.addDestination("eu", "billing", store.Filter{})
 		w.addDestination("eu", "search", store.Filter{Since: event(2).CreatedAt})
-		w.attempt("eu", "billing", "evt_0", store.Attempt{Expired: true})
-		w.attempt("eu", "billing", "evt_1", store.Attempt{Outage: true, RetryAt: time.Now().Add(time.Minute)})
-		w.attempt("eu", "search", "evt_2", store.Attempt{Accepted: true})
+		w.attempt("eu", "billing", "evt_0", queue.Attempt{Expired: true})
+		w.attempt("eu", "billing", "evt_1", queue.Attempt{Outage: true, RetryAt: time.Now().Add(time.Minute)})
+		w.attempt("eu", "search", "evt_2", queue.Attempt{Accepted: true})
 		w.findLacking("eu", "search", "evt_2")
 		page := w.open("/")
 		assert.Regexp(t, `billing to https://billing.example Unreachable since \d{4}-\S+ \S+ 1 not yet tried, 1 to retry; [a-z0-9 ]+ 2 0 1 search needs attention .* Nothing is waiting 0 0 0`, page.text())

@@ -4,18 +4,18 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
 )
 
 // entryBytesShown keeps a page of entries light.
 const entryBytesShown = 4 << 10
 
 type entryView struct {
-	store.Quarantined
+	query.Quarantined
 	Excerpt excerpt
 }
 
-func viewEntry(q store.Quarantined) entryView {
+func viewEntry(q query.Quarantined) entryView {
 	view := entryView{q, newExcerpt(q.Entry, entryBytesShown)}
 	view.Entry = nil
 	return view
@@ -32,7 +32,7 @@ type quarantineView struct {
 
 func (s *site) quarantine(r *http.Request) (quarantineView, error) {
 	view, skip := quarantineView{Source: s.source(r), ShowsDismissed: r.FormValue("state") == "dismissed"}, rowsToSkip(r)
-	err := s.db.Quarantined(r.Context(), view.Source, "", func(q store.Quarantined) error {
+	err := s.db.Query().Quarantined(r.Context(), view.Source, "", func(q query.Quarantined) error {
 		if q.Dismissed != view.ShowsDismissed {
 			view.Others++
 		} else if view.Total++; view.Total > skip && len(view.Entries) < rowsPerPage {
@@ -45,7 +45,7 @@ func (s *site) quarantine(r *http.Request) (quarantineView, error) {
 }
 
 func (s *site) entriesWithID(ctx context.Context, source, id string) (entries []entryView, err error) {
-	err = s.db.Quarantined(ctx, source, id, func(q store.Quarantined) error {
+	err = s.db.Query().Quarantined(ctx, source, id, func(q query.Quarantined) error {
 		if len(entries) < rowsPerPage {
 			entries = append(entries, viewEntry(q))
 		}

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -10,7 +9,7 @@ import (
 	"time"
 
 	"github.com/catchup/catchup/cmd/internal/config"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
 )
 
 const typesSuggested = 200
@@ -18,19 +17,19 @@ const typesSuggested = 200
 // A state is one choice of the filter of that name.
 type state struct {
 	Name, Label string
-	lookup      store.Lookup
+	lookup      query.Lookup
 }
 
 var states = []state{
-	{"", "Any", store.Lookup{}},
-	{"live", "Came by webhook first", store.Lookup{Query: store.Query{Origin: "webhook"}}},
-	{"recovered", "Recovered from the log", store.Lookup{Query: store.Query{Origin: "log"}}},
-	{"missed", "Missed: no webhook ever", store.Lookup{Query: store.Query{Missed: true}}},
-	{"backlog", "In the backlog", store.Lookup{Backlog: true}},
-	{"waiting", "Waiting for a retry", store.Lookup{Query: store.Query{Waiting: true}}},
-	{"dead", "Dead", store.Lookup{Query: store.Query{Dead: true}}},
-	{"expired", "Expired", store.Lookup{Query: store.Query{Expired: true}}},
-	{"lacking", "Lacking, says the audit", store.Lookup{Query: store.Query{Lacking: true}}},
+	{"", "Any", query.Lookup{}},
+	{"live", "Came by webhook first", query.Lookup{Query: query.Query{Origin: "webhook"}}},
+	{"recovered", "Recovered from the log", query.Lookup{Query: query.Query{Origin: "log"}}},
+	{"missed", "Missed: no webhook ever", query.Lookup{Query: query.Query{Missed: true}}},
+	{"backlog", "In the backlog", query.Lookup{Backlog: true}},
+	{"waiting", "Waiting for a retry", query.Lookup{Query: query.Query{Waiting: true}}},
+	{"dead", "Dead", query.Lookup{Query: query.Query{Dead: true}}},
+	{"expired", "Expired", query.Lookup{Query: query.Query{Expired: true}}},
+	{"lacking", "Lacking, says the audit", query.Lookup{Query: query.Query{Lacking: true}}},
 }
 
 // filters are the form's fields, as they were sent.
@@ -59,19 +58,19 @@ func (s *site) search(r *http.Request) (results, error) {
 	if err := s.readChoices(ctx, &found); err != nil {
 		return found, err
 	}
-	var lookup store.Lookup
+	var lookup query.Lookup
 	if lookup, found.Mistake = found.lookup(); found.Mistake != "" {
 		return found, nil
 	}
-	lookup.Skip, lookup.Limit = rowsToSkip(r), rowsPerPage
-	records, total, isExact, err := s.db.For(found.Destination).Newest(ctx, lookup)
+	lookup.Destination, lookup.Skip, lookup.Limit = found.Destination, rowsToSkip(r), rowsPerPage
+	page, err := s.db.Query().Newest(ctx, lookup)
 	if err != nil {
 		return found, err
 	}
-	if found.Total, found.IsExact, found.Pager = total, isExact, newPager(r, total); !isExact {
+	if found.Total, found.IsExact, found.Pager = page.Total, page.IsExact, newPager(r, page.Total); !page.IsExact {
 		found.Total-- // "more than" a round number
 	}
-	if found.Events, err = s.listEvents(ctx, records, len(found.Sources) > 1); err == nil && found.Text != "" {
+	if found.Events, err = s.listEvents(ctx, page.Records, len(found.Sources) > 1); err == nil && found.Text != "" {
 		found.Quarantined, err = s.entriesWithID(ctx, found.Source, found.Text)
 	}
 	return found, err
@@ -80,7 +79,7 @@ func (s *site) search(r *http.Request) (results, error) {
 // IsFiltered reports whether anything but the text narrows the list.
 func (f filters) IsFiltered() bool { return f != filters{Text: f.Text} }
 
-func (f filters) lookup() (l store.Lookup, mistake string) {
+func (f filters) lookup() (l query.Lookup, mistake string) {
 	at := slices.IndexFunc(states, func(s state) bool { return s.Name == f.State })
 	if at < 0 {
 		return l, "There is no state called " + f.State + ". Pick one from the list."
@@ -112,22 +111,26 @@ func readTime(text string) (time.Time, error) {
 // readChoices fills the form's lists. They hold what was asked for too, so the form shows every filter that applies.
 func (s *site) readChoices(ctx context.Context, found *results) (err error) {
 	if found.Sources = []string{s.survey.Only}; s.survey.Only == "" {
-		found.Sources, err = s.db.Sources(ctx)
+		if found.Sources, err = s.db.Query().Sources(ctx); err != nil {
+			return err
+		}
 	}
 	destinations := map[string]bool{found.Destination: true}
 	for _, source := range found.Sources {
-		all, readErr := s.db.Destinations(ctx, source)
-		for _, d := range all {
-			destinations[d.Name] = true
+		names, err := s.db.Query().DestinationNames(ctx, source)
+		if err != nil {
+			return err
 		}
-		err = cmp.Or(err, readErr)
+		for _, name := range names {
+			destinations[name] = true
+		}
 	}
 	delete(destinations, "")
 	found.Destinations = slices.Sorted(maps.Keys(destinations))
 	if found.Source != "" && !slices.Contains(found.Sources, found.Source) {
 		found.Sources = append(found.Sources, found.Source)
 	}
-	types, readErr := s.db.Types(ctx, "*")
+	types, err := s.db.Query().Types(ctx, "*")
 	found.Types = types[:min(len(types), typesSuggested)]
-	return cmp.Or(err, readErr)
+	return err
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/catchup/catchup/cmd/internal/health"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/queue"
 )
 
 func TestASearchPagesFromTheNewestByTheProvidersTime(t *testing.T) {
@@ -49,9 +50,9 @@ func TestFiltersNarrowAList(t *testing.T) {
 		w.sync("eu", event(0), event(1))
 		w.receive("eu", event(1), purchase)
 		w.receive("us", event(3))
-		w.attempt("eu", "billing", "evt_0", store.Attempt{})
-		w.attempt("eu", "billing", "evt_1", store.Attempt{RetryAt: time.Now()})
-		w.attempt("eu", "search", "evt_2", store.Attempt{Expired: true})
+		w.attempt("eu", "billing", "evt_0", queue.Attempt{})
+		w.attempt("eu", "billing", "evt_1", queue.Attempt{RetryAt: time.Now()})
+		w.attempt("eu", "search", "evt_2", queue.Attempt{Expired: true})
 		for query, want := range map[string]string{
 			"source=us": "3", "type=*.purchased": "2", "q=usr_1&type=a.b&source=eu": "1 0", "q=+evt_2+": "2", "destination=billing": "1 0",
 			"state=live": "3 2", "state=recovered": "1 0", "state=missed": "0", "state=dead": "0", "state=waiting": "1", "state=backlog": "1", "state=expired": "2",
@@ -84,8 +85,8 @@ func TestAPrunedEventTellsWhatHappenedAtEachDestination(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, w *world) {
 		w.receive("eu", event(0))
 		w.addDestination("eu", "billing", store.Filter{Types: []string{"*.purchased"}})
-		w.attempt("eu", "mail", "evt_0", store.Attempt{Expired: true})
-		w.attempt("eu", "search", "evt_0", store.Attempt{Accepted: true})
+		w.attempt("eu", "mail", "evt_0", queue.Attempt{Expired: true})
+		w.attempt("eu", "search", "evt_0", queue.Attempt{Accepted: true})
 		pruned, err := w.db.Prune(t.Context(), "eu", time.Now(), false)
 		require.NoError(t, err)
 		require.Equal(t, 1, pruned.Events)

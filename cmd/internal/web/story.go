@@ -2,9 +2,11 @@ package web
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/catchup/catchup/cmd/internal/report"
+	"github.com/catchup/catchup/store/query"
 )
 
 // payloadBytesShown keeps a story's page light.
@@ -26,7 +28,8 @@ type storyView struct {
 }
 
 type deliveryView struct {
-	report.Delivery
+	query.Delivery
+	Lacking     bool
 	State, Text string
 	// ReplayCommand is set where a person has to ask for another attempt.
 	ReplayCommand string
@@ -60,10 +63,10 @@ func viewStory(story report.Story) storyView {
 	}
 	view := storyView{Story: story, Excerpt: newExcerpt(story.Payload, payloadBytesShown), ShowCommand: command("show", "--raw")}
 	for _, d := range story.Deliveries {
-		delivery := deliveryView{Delivery: d}
-		delivery.State, delivery.Text = d.State()
-		if story.Removed == "" && (delivery.State == "dead" || delivery.State == "expired" || d.Lacking) {
-			delivery.ReplayCommand = command("replay", "--destination", d.Destination)
+		delivery := deliveryView{Delivery: d, Lacking: slices.Contains(story.LackedBy, d.Destination.Name)}
+		delivery.State, delivery.Text = story.StateOf(d)
+		if story.Removed == "" && (delivery.State == "dead" || delivery.State == "expired" || delivery.Lacking) {
+			delivery.ReplayCommand = command("replay", "--destination", d.Destination.Name)
 		}
 		view.Deliveries = append(view.Deliveries, delivery)
 	}

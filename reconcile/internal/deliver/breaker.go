@@ -3,7 +3,7 @@ package deliver
 import (
 	"time"
 
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/queue"
 )
 
 const (
@@ -45,13 +45,13 @@ type breaker struct {
 // A scope is the events of a subject, or of a type. With neither, it is all events.
 type scope struct{ subject, eventType string }
 
-func (s scope) covers(o *store.Owed) bool {
+func (s scope) covers(o *queue.Delivery) bool {
 	return (s.subject == "" || s.subject == o.Subject) && (s.eventType == "" || s.eventType == o.Type)
 }
 
 func (b *breaker) isOpen() bool { return b.held != nil }
 
-func (b *breaker) holds(o *store.Owed) bool { return b.isOpen() && b.held.covers(o) }
+func (b *breaker) holds(o *queue.Delivery) bool { return b.isOpen() && b.held.covers(o) }
 
 func (b *breaker) holdsAll() bool { return b.isOpen() && *b.held == scope{} }
 
@@ -71,10 +71,10 @@ func (b *breaker) observe(o outcome) (changed bool) {
 		return b.reached(o)
 	}
 	b.sinceSuccess++
-	if !b.holds(o.Owed) {
-		changed = b.countFailure(o.Owed)
+	if !b.holds(o.Delivery) {
+		changed = b.countFailure(o.Delivery)
 	}
-	if (changed || b.holds(o.Owed)) && !b.impatient {
+	if (changed || b.holds(o.Delivery)) && !b.impatient {
 		b.probeAt = time.Now().Add(min(max(min(firstProbeWait<<min(b.probes, 8), doubledProbeWait), time.Since(b.openedAt)/60), maxProbeWait))
 	}
 	return changed
@@ -85,20 +85,20 @@ func (b *breaker) reached(o outcome) (changed bool) {
 	if b.failures = 0; o.failure == nil {
 		b.sinceSuccess = 0
 	}
-	if b.suspected != nil && b.suspected.covers(o.Owed) {
+	if b.suspected != nil && b.suspected.covers(o.Delivery) {
 		b.suspected = nil
 	}
-	if !b.isOpen() || (b.confirmed && !b.holds(o.Owed)) {
+	if !b.isOpen() || (b.confirmed && !b.holds(o.Delivery)) {
 		return false
 	}
-	if !b.holds(o.Owed) {
+	if !b.holds(o.Delivery) {
 		b.suspected = b.held
 	}
 	b.held, b.confirmed = nil, false
 	return true
 }
 
-func (b *breaker) countFailure(o *store.Owed) (tripped bool) {
+func (b *breaker) countFailure(o *queue.Delivery) (tripped bool) {
 	if b.failures++; b.failures == 1 {
 		b.common = scope{o.Subject, o.Type}
 	}

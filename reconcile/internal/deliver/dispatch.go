@@ -16,18 +16,18 @@ import (
 	"github.com/catchup/catchup/reconcile/internal/grace"
 	"github.com/catchup/catchup/reconcile/internal/sparselog"
 	"github.com/catchup/catchup/schema"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
+	"github.com/catchup/catchup/store/queue"
 )
 
 // A Job is one process's share of the deliveries from a source to a destination.
 type Job struct {
-	// Store is the destination's view of the database.
-	Store  *store.Store
-	Source string
-	Share  store.Share
+	Source ingest.Source
+	Queue  queue.Queue
+	Share  queue.Share
 	Parse  func(payload []byte) (schema.Event, error)
 	// Send makes an attempt. It returns nil if the destination accepted the event.
-	Send func(context.Context, *store.Owed) *Failure
+	Send func(context.Context, *queue.Delivery) *Failure
 
 	Concurrency int
 	Rate        float64
@@ -93,7 +93,7 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 	for range j.Concurrency {
 		helpers.Go(func() {
 			for next := range d.toSend {
-				failure := j.Send(sending, next.Owed)
+				failure := j.Send(sending, next.Delivery)
 				d.sent <- outcome{delivery: next, failure: failure, abandoned: failure != nil && sending.Err() != nil}
 			}
 		})
@@ -101,12 +101,12 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 	defer close(d.toSend)
 
 	err := d.loop(ctx)
-	err = cmp.Or(d.finish(), err)
-	return d.result, err
+	saveErr := d.finish()
+	return d.result, cmp.Or(saveErr, err)
 }
 
 func (d *dispatch) loop(ctx context.Context) error {
-	changed, stopWatching := d.Store.Watch(d.Source)
+	changed, stopWatching := d.Source.Watch()
 	defer stopWatching()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -152,20 +152,23 @@ func (d *dispatch) loop(ctx context.Context) error {
 // read tops up the subject queues. When it is time, it first asks the store what is new.
 func (d *dispatch) read(ctx context.Context) (looked bool, _ error) {
 	if looked = d.prefetcher.isTimeToLook(); looked {
-		queue, err := d.prefetcher.look(ctx)
+		news, err := d.prefetcher.look(ctx)
 		if err != nil {
 			return false, err
 		}
-		d.throttle.follow(queue)
-		d.inOutage = d.inOutage || (queue.Down && d.result.Accepted == 0)
+		d.throttle.follow(news)
+		d.inOutage = d.inOutage || (!news.Destination.DownSince.IsZero() && d.result.Accepted == 0)
 	}
-	return looked, cmp.Or(ctx.Err(), d.prefetcher.fill(ctx, d.hasIdleSender()))
+	if ctx.Err() != nil {
+		return looked, ctx.Err()
+	}
+	return looked, d.prefetcher.fill(ctx, d.hasIdleSender())
 }
 
 // hasIdleSender reports whether a sender waits only because all that was read is for busy subjects, or held by the breaker.
 func (d *dispatch) hasIdleSender() bool {
 	next := d.prefetcher.queues.next()
-	return d.inFlight < d.Concurrency && (next == nil || d.breaker.holds(next.Owed)) && !d.breaker.holdsAll() && !d.throttle.disabled
+	return d.inFlight < d.Concurrency && (next == nil || d.breaker.holds(next.Delivery)) && !d.breaker.holdsAll() && !d.throttle.disabled
 }
 
 // startAttempts starts as many as it may. If it must wait before the next, it returns until when.
@@ -180,7 +183,7 @@ func (d *dispatch) startAttempts(ctx context.Context) (startAt time.Time, err er
 			d.expire(next)
 			continue
 		}
-		isProbe := d.breaker.holds(next.Owed)
+		isProbe := d.breaker.holds(next.Delivery)
 		if isProbe && !d.breaker.mayProbe() {
 			break
 		} else if isProbe && time.Now().Before(d.breaker.probeAt) {
@@ -227,7 +230,7 @@ func (d *dispatch) hasNothingToDo(ctx context.Context) bool {
 	}
 	next := d.prefetcher.queues.next()
 	pauseHoldsSome := d.throttle.isPaused() && (next != nil || d.prefetcher.hasRetryBy(d.throttle.pausedUntil))
-	isOutOfProbes := next != nil && d.breaker.holds(next.Owed) && !d.breaker.mayProbe()
+	isOutOfProbes := next != nil && d.breaker.holds(next.Delivery) && !d.breaker.mayProbe()
 	hasMoreToRead := d.prefetcher.hasMore(d.hasIdleSender())
 	d.result.Disabled, d.result.Down = d.throttle.disabled, false
 	switch {

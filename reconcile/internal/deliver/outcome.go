@@ -3,7 +3,7 @@ package deliver
 import (
 	"time"
 
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/queue"
 )
 
 // A Failure is why an attempt wasn't accepted.
@@ -36,12 +36,12 @@ func (d *dispatch) settle(o outcome) {
 	if o.abandoned {
 		return
 	}
-	attempt := store.Attempt{Seq: o.Seq, Version: o.Version, Number: o.Attempts + 1, EndedAt: time.Now(), Accepted: o.failure == nil}
+	attempt := queue.Outcome{Seq: o.Seq, Version: o.Version, Attempt: queue.Attempt{Number: o.Attempts + 1, EndedAt: time.Now(), Accepted: o.failure == nil}}
 	if attempt.Accepted {
 		d.result.Accepted++
 		d.recovering, d.inOutage = d.recovering || d.inOutage, false
 	} else {
-		scheduleRetry(&attempt, o.Owed, o.failure, d.RetryWaits, d.failsAgainWhileOthersSucceed(o.delivery))
+		scheduleRetry(&attempt, o.Delivery, o.failure, d.RetryWaits, d.failsAgainWhileOthersSucceed(o.delivery))
 		d.reportFailure(attempt, o)
 	}
 	d.recorder.add(attempt)
@@ -68,11 +68,11 @@ func (d *dispatch) isTooOld(next *delivery) bool {
 func (d *dispatch) expire(next *delivery) {
 	d.prefetcher.queues.take(next)
 	d.prefetcher.release(next)
-	d.recorder.add(store.Attempt{Seq: next.Seq, Version: next.Version, Failures: next.Failures, Expired: true})
+	d.recorder.add(queue.Outcome{Seq: next.Seq, Version: next.Version, Failures: next.Failures, Expired: true})
 	d.result.Expired++
 }
 
-func (d *dispatch) reportFailure(attempt store.Attempt, o outcome) {
+func (d *dispatch) reportFailure(attempt queue.Outcome, o outcome) {
 	err := o.failure.Err
 	d.result.LastFailure = err
 	if attempt.Disable && !d.throttle.disabled {

@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/queue"
 )
 
 const (
@@ -20,7 +20,7 @@ type prefetcher struct {
 	Job
 	queues subjectQueues
 	// isHeld tells which deliveries the breaker holds.
-	isHeld func(*store.Owed) bool
+	isHeld func(*queue.Delivery) bool
 
 	pending, retries *reader
 	// versions has the deliveries that are queued, in flight or not yet recorded: the store still shows them as due.
@@ -28,12 +28,12 @@ type prefetcher struct {
 	// changedMeanwhile has those of them that were since seen with another version, as after a replay.
 	changedMeanwhile map[int64]bool
 
-	queue                       store.Queue
+	news                        queue.News
 	lookedAt, lookAt, nextRetry time.Time
 	lookaheadAt                 time.Time
 }
 
-func newPrefetcher(j Job, isHeld func(*store.Owed) bool) *prefetcher {
+func newPrefetcher(j Job, isHeld func(*queue.Delivery) bool) *prefetcher {
 	return &prefetcher{
 		Job: j, queues: subjectQueues{bySubject: map[subjectKey]*subjectQueue{}}, isHeld: isHeld,
 		pending: newReader(false, pendingWindow), retries: newReader(true, retryWindow),
@@ -54,28 +54,28 @@ func (p *prefetcher) lookBy(at time.Time) {
 }
 
 // look asks the store what is new, and has the readers go back for it.
-func (p *prefetcher) look(ctx context.Context) (store.Queue, error) {
-	if err := p.Store.Adopt(ctx, p.Source, p.Parse); err != nil {
-		return store.Queue{}, err
+func (p *prefetcher) look(ctx context.Context) (queue.News, error) {
+	if err := p.Source.ParseOutsideRows(ctx, p.Parse); err != nil {
+		return queue.News{}, err
 	}
-	queue, err := p.Store.Queue(ctx, p.Source, p.queue)
+	news, err := p.Queue.Poll(ctx, p.news)
 	if err != nil {
-		return queue, err
+		return news, err
 	}
-	p.queue, p.lookedAt, p.lookAt, p.nextRetry = queue, time.Now(), time.Now().Add(maxLookPause), time.Time{}
-	p.expectRetry(queue.NextRetry)
+	p.news, p.lookedAt, p.lookAt, p.nextRetry = news, time.Now(), time.Now().Add(maxLookPause), time.Time{}
+	p.expectRetry(news.NextRetry)
 	p.retries.rewind(math.MaxInt64) // more may have fallen due
-	if queue.Changed {
+	if news.Changed {
 		p.reload()
 	}
-	if queue.Recovered {
+	if news.Recovered {
 		p.retries.rewind(math.MinInt64)
 	}
-	if oldest := queue.OldestNew.UnixMicro(); !queue.OldestNew.IsZero() && p.pending.rewind(oldest) {
+	if oldest := news.OldestNew.UnixMicro(); !news.OldestNew.IsZero() && p.pending.rewind(oldest) {
 		// A backfill's events are older than a webhook's, and need the room.
 		p.drop(func(d *delivery) bool { return !d.IsRetry && d.Due >= oldest })
 	}
-	return queue, nil
+	return news, nil
 }
 
 func (p *prefetcher) expectRetry(at time.Time) {
@@ -91,7 +91,7 @@ func (p *prefetcher) hasRetryBy(at time.Time) bool {
 
 // isCurrent reports whether what was read may still be sent. If not, the next look drops it.
 func (p *prefetcher) isCurrent(ctx context.Context) (bool, error) {
-	current, err := p.Store.IsCurrent(ctx, p.queue)
+	current, err := p.Queue.IsCurrent(ctx, p.news)
 	if !current {
 		p.lookBy(time.Now())
 	}
@@ -114,14 +114,14 @@ func (p *prefetcher) drop(unwanted func(*delivery) bool) {
 }
 
 // hold queues a delivery that a reader found, unless it is here already.
-func (p *prefetcher) hold(o *store.Owed, w *window) {
+func (p *prefetcher) hold(o *queue.Delivery, w *window) {
 	if version, known := p.versions[o.Seq]; known {
 		if version != o.Version {
 			p.changedMeanwhile[o.Seq] = true
 		}
 		return
 	}
-	d := &delivery{Owed: o, window: w, priority: normal}
+	d := &delivery{Delivery: o, window: w, priority: normal}
 	if p.isHeld(o) {
 		d.priority = heldByBreaker
 	} else if o.Failures > 0 {
@@ -140,7 +140,7 @@ func (p *prefetcher) release(d *delivery) {
 }
 
 // forget lets go of the deliveries whose attempts are on disk.
-func (p *prefetcher) forget(attempts []store.Attempt) {
+func (p *prefetcher) forget(attempts []queue.Outcome) {
 	for _, attempt := range attempts {
 		p.letGo(attempt.Seq)
 		if !attempt.RetryAt.IsZero() {

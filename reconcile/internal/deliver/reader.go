@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/queue"
 )
 
 // How many bytes of deliveries are read ahead of their turn.
@@ -32,7 +32,7 @@ type reader struct {
 
 // A window is a place in the store's queue, and the room for what is read from there.
 type window struct {
-	after store.Place
+	after queue.Place
 	// more means that the store may have more after it.
 	more bool
 	free int
@@ -48,7 +48,7 @@ func newReader(retries bool, size int) *reader {
 func (w *window) rewind(due int64) (wasPast bool) {
 	w.more = true
 	if wasPast = due <= w.after.Time; wasPast {
-		w.after = store.Place{Time: due}
+		w.after = queue.Place{Time: due}
 	}
 	return wasPast
 }
@@ -79,7 +79,7 @@ func (p *prefetcher) fill(ctx context.Context, hasIdleSender bool) (err error) {
 		switch {
 		case err != nil:
 		case r.canRead():
-			err = p.read(ctx, r, &r.main, func(o *store.Owed) bool {
+			err = p.read(ctx, r, &r.main, func(o *queue.Delivery) bool {
 				p.hold(o, &r.main)
 				return r.main.free > 0
 			})
@@ -106,10 +106,10 @@ func (p *prefetcher) nextRead(hasIdleSender bool) time.Time {
 	return p.lookAt
 }
 
-func (p *prefetcher) read(ctx context.Context, r *reader, w *window, take func(*store.Owed) (wantsMore bool)) error {
+func (p *prefetcher) read(ctx context.Context, r *reader, w *window, take func(*queue.Delivery) (wantsMore bool)) error {
 	w.more = false
-	return p.Store.ReadQueue(ctx, p.Source, r.retries, p.Share, w.after, func(o *store.Owed) bool {
-		w.after = store.Place{Time: o.Due, Seq: o.Seq}
+	return p.Queue.Read(ctx, r.retries, p.Share, w.after, func(o *queue.Delivery) bool {
+		w.after = queue.Place{Time: o.Due, Seq: o.Seq}
 		w.more = (o.Replayed || !p.OnlyRequested) && !take(o)
 		return !w.more
 	})
@@ -123,7 +123,7 @@ func (p *prefetcher) lookAhead(ctx context.Context, r *reader) error {
 	began, budget := time.Now(), refill
 	// It may find nothing in a million deliveries, so it keeps to a quarter of the time.
 	defer func() { p.lookaheadAt = time.Now().Add(3 * time.Since(began)) }()
-	return p.read(ctx, r, &r.lookahead, func(o *store.Owed) bool {
+	return p.read(ctx, r, &r.lookahead, func(o *queue.Delivery) bool {
 		first, passed := r.passedAt[o.Subject]
 		switch {
 		case p.isHeld(o), passed && first <= o.Due:

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/catchup/catchup/reconcile/internal/sparselog"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/queue"
 )
 
 const (
@@ -22,18 +22,18 @@ type recorder struct {
 	Job
 	sparse *sparselog.Log
 
-	waiting, saving []store.Attempt
+	waiting, saving []queue.Outcome
 	flushedAt       time.Time
-	batches         chan []store.Attempt
+	batches         chan []queue.Outcome
 	// done gets each commit's result, after which the loop calls finished.
 	done chan error
 }
 
 func newRecorder(j Job, sparse *sparselog.Log) *recorder {
-	return &recorder{Job: j, sparse: sparse, batches: make(chan []store.Attempt, 1), done: make(chan error, 1)}
+	return &recorder{Job: j, sparse: sparse, batches: make(chan []queue.Outcome, 1), done: make(chan error, 1)}
 }
 
-func (r *recorder) add(attempt store.Attempt) { r.waiting = append(r.waiting, attempt) }
+func (r *recorder) add(attempt queue.Outcome) { r.waiting = append(r.waiting, attempt) }
 
 func (r *recorder) hasRoom() bool { return len(r.waiting)+len(r.saving) < maxUnrecorded }
 
@@ -57,7 +57,7 @@ func (r *recorder) flush() {
 	}
 }
 
-func (r *recorder) finished() (batch []store.Attempt) {
+func (r *recorder) finished() (batch []queue.Outcome) {
 	batch, r.saving = r.saving, nil
 	return batch
 }
@@ -71,9 +71,9 @@ func (r *recorder) run(ctx context.Context) {
 }
 
 // save keeps trying in a job that runs for good: starting afresh would send the same events again for as long as the disk stayed full.
-func (r *recorder) save(ctx context.Context, batch []store.Attempt) error {
+func (r *recorder) save(ctx context.Context, batch []queue.Outcome) error {
 	for {
-		err := r.Store.RecordAttempts(ctx, r.Source, batch)
+		err := r.Queue.Record(ctx, batch)
 		if err == nil || r.Once || ctx.Err() != nil {
 			return err
 		}

@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/queue"
 )
 
 const (
@@ -16,7 +16,7 @@ const (
 )
 
 // scheduleRetry fills in what follows from a failed attempt: when the next is due, or that the delivery is dead.
-func scheduleRetry(attempt *store.Attempt, o *store.Owed, f *Failure, waits []time.Duration, againWhileOthersSucceed bool) {
+func scheduleRetry(attempt *queue.Outcome, o *queue.Delivery, f *Failure, waits []time.Duration, againWhileOthersSucceed bool) {
 	attempt.Status, attempt.Detail, attempt.Disable, attempt.Failures = f.Status, f.Detail, f.Gone, o.Failures
 	if f.RetryAfter > 0 {
 		attempt.PauseUntil = attempt.EndedAt.Add(min(f.RetryAfter, maxPause))
@@ -36,7 +36,7 @@ func scheduleRetry(attempt *store.Attempt, o *store.Owed, f *Failure, waits []ti
 }
 
 // isEventsFault blames an event for an unreachable destination only when that happens again after another event got through.
-func isEventsFault(o *store.Owed, f *Failure, againWhileOthersSucceed bool) bool {
+func isEventsFault(o *queue.Delivery, f *Failure, againWhileOthersSucceed bool) bool {
 	if !f.Unreachable {
 		return true
 	}

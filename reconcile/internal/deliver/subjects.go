@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/catchup/catchup/reconcile/internal/pager"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/queue"
 )
 
 // A delivery is one that has been read from the store.
 type delivery struct {
-	*store.Owed
+	*queue.Delivery
 	priority priority
 	// window is where it takes up room.
 	window *window
@@ -34,9 +34,9 @@ func inTurn(a, b *delivery) int {
 	return cmp.Or(cmp.Compare(a.priority, b.priority), a.Compare(b.Place))
 }
 
-func sizeOf(o *store.Owed) int { return len(o.Payload) + pager.EntryOverhead }
+func sizeOf(o *queue.Delivery) int { return len(o.Payload) + pager.EntryOverhead }
 
-func (d *delivery) size() int { return sizeOf(d.Owed) }
+func (d *delivery) size() int { return sizeOf(d.Delivery) }
 
 // subjectQueues hold the deliveries that wait for their turn. A subject has one attempt under way at most.
 type subjectQueues struct {

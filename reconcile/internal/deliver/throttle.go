@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/queue"
 )
 
 const (
@@ -31,17 +31,17 @@ type throttle struct {
 	pausedUntil time.Time
 	// alone means that one attempt goes at a time, until one isn't told to wait.
 	alone bool
-	// repeatedPauses counts such attempts that were, in a row.
+	// repeatedPauses counts the consecutive lone attempts that were answered with Retry-After.
 	repeatedPauses int
 }
 
 // follow takes up what the store knows, from earlier runs and other processes. Only a person's change enables the destination.
-func (t *throttle) follow(q store.Queue) {
-	if q.Changed {
+func (t *throttle) follow(news queue.News) {
+	if news.Changed {
 		t.disabled = false
 	}
-	t.disabled = t.disabled || q.Disabled
-	t.pause(q.PausedUntil)
+	t.disabled = t.disabled || !news.Destination.DisabledAt.IsZero()
+	t.pause(news.PausedUntil)
 }
 
 func (t *throttle) pause(until time.Time) {
@@ -74,7 +74,7 @@ func (t *throttle) start() (retryAt time.Time) {
 	return time.Time{}
 }
 
-func (t *throttle) observe(attempt store.Attempt, isAfterPause bool) {
+func (t *throttle) observe(attempt queue.Outcome, isAfterPause bool) {
 	t.disabled = t.disabled || attempt.Disable
 	switch {
 	case isAfterPause && attempt.PauseUntil.IsZero():

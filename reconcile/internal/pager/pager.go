@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"sync/atomic"
 
 	"github.com/catchup/catchup/schema"
@@ -60,16 +61,24 @@ func (p *Pager) After(ctx context.Context, id string) (schema.Page, error) {
 		p.fitting.Store(min(max(entries*comfortablePage/int64(max(page.Size, 1)), 1), int64(p.wanted)))
 	}
 	p.limit = min(2*p.limit, p.wanted)
-	for i := range page.Entries {
-		// A Log from outside this module may not have noticed, and all such entries would be stored as one event.
-		if entry := &page.Entries[i]; entry.ID == "" && entry.Defect == "" {
-			entry.Defect = "the entry has no usable ID"
-			if entry.Raw == nil {
-				entry.Raw = entry.Payload
+	return page, err
+}
+
+// Follow yields a page that follows a position, and then each later one, until the caller stops or it yields an error.
+// It is the one way of paging, for a sync and for verify. Where the log ends is for the caller to say.
+func (p *Pager) Follow(ctx context.Context, after string, page schema.Page) iter.Seq2[schema.Page, error] {
+	return func(yield func(schema.Page, error) bool) {
+		for progress := (progressCheck{at: after}); yield(page, nil); {
+			err := progress.advance(page.End())
+			if page = (schema.Page{}); err == nil { // a large page must not stay in memory beside the next
+				page, err = p.After(ctx, progress.at)
+			}
+			if err != nil {
+				yield(schema.Page{}, err)
+				return
 			}
 		}
 	}
-	return page, err
 }
 
 func (p *Pager) shrinkToFit(ctx context.Context, id string) (schema.Page, error) {

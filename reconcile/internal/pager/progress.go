@@ -8,21 +8,15 @@ import (
 // ErrNoProgress means that paging would never reach the end of the log.
 var ErrNoProgress = errors.New("the log makes no progress, perhaps behind a proxy that drops the query")
 
-// A ProgressCheck notices a log that leads in a circle. To use constant memory, it
+// A progressCheck notices a log that leads in a circle. To use constant memory, it
 // compares each position with a mark that it moves ever more rarely (Brent's method).
-type ProgressCheck struct {
+type progressCheck struct {
 	at, mark       string
 	steps, between int
 }
 
-// NewProgressCheck returns a check for paging that begins after the entry with this ID.
-func NewProgressCheck(after string) *ProgressCheck { return &ProgressCheck{at: after} }
-
-// At returns the position that paging has reached.
-func (c *ProgressCheck) At() string { return c.at }
-
-// Advance moves to the next position, or returns an error that wraps [ErrNoProgress].
-func (c *ProgressCheck) Advance(next string) error {
+// advance moves to the next position, or returns an error that wraps [ErrNoProgress].
+func (c *progressCheck) advance(next string) error {
 	if next == "" {
 		return fmt.Errorf("%w: no entry of the full page after %q has an ID to continue from", ErrNoProgress, c.at)
 	}

@@ -3,7 +3,7 @@ package pager
 import (
 	"sync"
 
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 const (
@@ -16,7 +16,7 @@ const (
 // A Queue carries pages from the fetcher to the committer. Either may close it.
 type Queue struct {
 	changed *sync.Cond
-	steps   []store.Step
+	steps   []ingest.Step
 	bytes   int
 	closed  bool
 }
@@ -27,7 +27,7 @@ func NewQueue() *Queue {
 }
 
 // Put adds a step, waits until there is room for another, and reports whether the queue is still open.
-func (q *Queue) Put(step store.Step) bool {
+func (q *Queue) Put(step ingest.Step) bool {
 	q.changed.L.Lock()
 	defer q.changed.L.Unlock()
 	q.steps = append(q.steps, step)
@@ -40,7 +40,7 @@ func (q *Queue) Put(step store.Step) bool {
 }
 
 // Take waits for steps and returns them all. It returns none once the queue is closed and empty.
-func (q *Queue) Take() []store.Step {
+func (q *Queue) Take() []ingest.Step {
 	q.changed.L.Lock()
 	defer q.changed.L.Unlock()
 	for len(q.steps) == 0 && !q.closed {
@@ -50,13 +50,13 @@ func (q *Queue) Take() []store.Step {
 }
 
 // TakeReady is Take without the wait.
-func (q *Queue) TakeReady() []store.Step {
+func (q *Queue) TakeReady() []ingest.Step {
 	q.changed.L.Lock()
 	defer q.changed.L.Unlock()
 	return q.take()
 }
 
-func (q *Queue) take() (steps []store.Step) {
+func (q *Queue) take() (steps []ingest.Step) {
 	steps, q.steps, q.bytes = q.steps, nil, 0
 	q.changed.Broadcast()
 	return steps

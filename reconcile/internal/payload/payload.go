@@ -7,6 +7,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/catchup/catchup/schema/bom"
 )
 
 var lenientJSON = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
@@ -14,17 +16,15 @@ var lenientJSON = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.
 // Member returns the JSON text of one of a payload's members, or "" if it has none, or null, by that name.
 func Member(payload []byte, name string) string {
 	var members map[string]jsontext.Value
-	if name == "" || json.Unmarshal(withoutBOM(payload), &members, lenientJSON) != nil || members[name].Kind() == 'n' {
+	if name == "" || json.Unmarshal(bom.Trim(payload), &members, lenientJSON) != nil || members[name].Kind() == 'n' {
 		return ""
 	}
 	return string(members[name])
 }
 
-func withoutBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\uFEFF")) }
-
 // Same compares some members of two payloads or, if none are named, the whole.
 func Same(a, b []byte, members []string) bool {
-	if a, b = withoutBOM(a), withoutBOM(b); bytes.Equal(a, b) {
+	if a, b = bom.Trim(a), bom.Trim(b); bytes.Equal(a, b) {
 		return true
 	}
 	var inA, inB map[string]jsontext.Value

@@ -2,19 +2,19 @@ package startpoint
 
 import (
 	"github.com/catchup/catchup/schema"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 // A Point is where a run starts, with the first page from there.
 type Point struct {
-	After store.Position
+	After ingest.Position
 	Page  schema.Page
 	// MaybeAhead means that a person chose After, so unread entries may lie between the cursor and it.
 	MaybeAhead bool
 	// Restart makes this reading replace the cursor and the checkpoints.
 	Restart bool
 	// Gap, unless nil, is a possible gap to record with the first page.
-	Gap *store.Gap
+	Gap *ingest.Gap
 	// Forget lists the checkpoints that the log no longer holds.
 	Forget []string
 	// Until, unless empty, is an entry at which the reading stops.
@@ -53,7 +53,7 @@ func Decide(r Request, f Facts) Decision {
 	case r.Cursor.ID == "":
 		decision.Point.Restart = true
 		if r.lapsed(f.Now) {
-			decision.Point.Gap = &store.Gap{From: r.Cursor.CaughtUpAt.Add(-r.Window), To: f.oldest()}
+			decision.Point.Gap = &ingest.Gap{From: r.Cursor.CaughtUpAt.Add(-r.Window), To: f.oldest()}
 		}
 	case f.CursorLost || r.mode() == newScope:
 		// A cursor of another scope is as good as lost, because what is asked for now may lie unread behind it.
@@ -63,7 +63,7 @@ func Decide(r Request, f Facts) Decision {
 		return decision
 	}
 	if decision.Point.Gap == nil && lookbackAgedOut(r, f) {
-		decision.Point.Gap = &store.Gap{From: r.Cursor.RereadFrom, To: f.oldest()}
+		decision.Point.Gap = &ingest.Gap{From: r.Cursor.RereadFrom, To: f.oldest()}
 	}
 	if !decision.Point.Restart {
 		decision.Point.Until = r.FormerCursor

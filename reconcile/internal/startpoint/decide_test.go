@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/catchup/catchup/schema"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 var (
@@ -15,9 +15,9 @@ var (
 	earlier = noon.Add(-time.Hour)
 	later   = noon.Add(time.Hour)
 
-	cursor     = store.Cursor{Position: store.Position{ID: "cursor", Time: noon}, Fingerprint: "key"}
-	checkpoint = store.Position{ID: "checkpoint", Time: earlier}
-	chosen     = store.Position{ID: "chosen"}
+	cursor     = ingest.Cursor{Position: ingest.Position{ID: "cursor", Time: noon}, Fingerprint: "key"}
+	checkpoint = ingest.Position{ID: "checkpoint", Time: earlier}
+	chosen     = ingest.Position{ID: "chosen"}
 
 	sameKey       = schema.Traits{Fingerprint: "key"}
 	otherKey      = schema.Traits{Fingerprint: "other key"}
@@ -35,7 +35,7 @@ func pageAt(at time.Time) schema.Page {
 func TestTheFactsDecideWhereARunStarts(t *testing.T) {
 	older, newer := pageAt(earlier), pageAt(later)
 	stored, readBefore := Overlap{Received: true}, Overlap{ReadBefore: true}
-	gap, openGap := &store.Gap{LostCursor: "cursor", From: noon, To: later}, &store.Gap{LostCursor: "cursor", From: noon}
+	gap, openGap := &ingest.Gap{LostCursor: "cursor", From: noon, To: later}, &ingest.Gap{LostCursor: "cursor", From: noon}
 	monthOn := noon.Add(31 * 24 * time.Hour)
 	keepsAMonth, readLately := schema.Traits{Fingerprint: "key", Retention: 30 * 24 * time.Hour}, cursor
 	readLately.CaughtUpAt = monthOn.Add(-time.Hour)
@@ -58,9 +58,9 @@ func TestTheFactsDecideWhereARunStarts(t *testing.T) {
 			want:    Point{Page: newer, Restart: true},
 		}, {
 			name:    "a log that has stayed empty through a long pause has a gap from a lookback before it",
-			request: Request{Cursor: store.Cursor{CaughtUpAt: noon}, Traits: keepsAMonth, Window: time.Hour},
+			request: Request{Cursor: ingest.Cursor{CaughtUpAt: noon}, Traits: keepsAMonth, Window: time.Hour},
 			facts:   Facts{Now: monthOn},
-			want:    Point{Restart: true, Gap: &store.Gap{From: earlier}},
+			want:    Point{Restart: true, Gap: &ingest.Gap{From: earlier}},
 		}, {
 			name:    "a first run after an ID sets the cursor there",
 			request: Request{Traits: sameKey, After: "chosen"},
@@ -90,12 +90,12 @@ func TestTheFactsDecideWhereARunStarts(t *testing.T) {
 			name:    "a lookback that has aged out during a pause leaves a gap",
 			request: Request{Cursor: paused, Traits: sameKey, RereadFrom: earlier, Window: time.Hour},
 			facts:   Facts{Page: pageAt(noon), GoneCheckpoints: []string{"gone"}, Now: monthOn},
-			want:    Point{Page: pageAt(noon), Forget: []string{"gone"}, Gap: &store.Gap{From: earlier, To: noon}},
+			want:    Point{Page: pageAt(noon), Forget: []string{"gone"}, Gap: &ingest.Gap{From: earlier, To: noon}},
 		}, {
 			name:    "so does one with no checkpoint to try, in a log that has dropped what was read",
 			request: Request{Cursor: paused, Traits: sameKey, RereadFrom: earlier, Window: time.Hour},
 			facts:   Facts{Page: pageAt(noon), OlderWasRead: true, Now: monthOn},
-			want:    Point{Page: pageAt(noon), Gap: &store.Gap{From: earlier, To: noon}},
+			want:    Point{Page: pageAt(noon), Gap: &ingest.Gap{From: earlier, To: noon}},
 		}, {
 			name:    "a lookback to before a young log began leaves none",
 			request: Request{Cursor: paused, Traits: sameKey, RereadFrom: earlier, Window: time.Hour},
@@ -152,12 +152,12 @@ func TestTheFactsDecideWhereARunStarts(t *testing.T) {
 			name:    "lost cursor: the gap takes in what was still to be read again",
 			request: Request{Cursor: paused, Traits: sameKey},
 			facts:   Facts{CursorLost: true, Page: newer},
-			want:    Point{Page: newer, Restart: true, Gap: &store.Gap{LostCursor: "cursor", From: earlier, To: later}},
+			want:    Point{Page: newer, Restart: true, Gap: &ingest.Gap{LostCursor: "cursor", From: earlier, To: later}},
 		}, {
 			name:    "lost cursor: an old time alone doesn't rule out a gap",
 			request: Request{Cursor: cursor, Traits: sameKey},
 			facts:   Facts{CursorLost: true, Page: older},
-			want:    Point{Page: older, Restart: true, Gap: &store.Gap{LostCursor: "cursor", From: noon, To: earlier}},
+			want:    Point{Page: older, Restart: true, Gap: &ingest.Gap{LostCursor: "cursor", From: noon, To: earlier}},
 		}, {
 			name:    "lost cursor: another key with nothing stored is refused",
 			request: Request{Cursor: cursor, Traits: otherKey},
@@ -207,7 +207,7 @@ func TestTheFactsDecideWhereARunStarts(t *testing.T) {
 			name:    "lost cursor: a quiet log has a gap if a long lookback has aged out",
 			request: Request{Cursor: lookedFarBack, Traits: keepsAMonth, Window: 10 * 24 * time.Hour},
 			facts:   Facts{CursorLost: true, Now: monthOn},
-			want:    Point{After: cursor.Position, Gap: &store.Gap{From: earlier}},
+			want:    Point{After: cursor.Position, Gap: &ingest.Gap{From: earlier}},
 		}, {
 			name:    "lost cursor: an unread entry from before that reading leaves a gap",
 			request: Request{Cursor: readLately, Traits: keepsAMonth},

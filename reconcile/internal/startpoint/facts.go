@@ -4,13 +4,13 @@ import (
 	"time"
 
 	"github.com/catchup/catchup/schema"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 // Facts are what a [Probe] found. It asks no more than the case needs, and leaves the other fields zero.
 type Facts struct {
 	// Page is what the log served when asked for what follows After. A zero After is the start of the log.
-	After store.Position
+	After ingest.Position
 	Page  schema.Page
 	// Overlap is that of Page. It counts only where the cursor is lost or the scope is new.
 	Overlap Overlap

@@ -4,12 +4,12 @@ import (
 	"time"
 
 	"github.com/catchup/catchup/schema"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 // A Lookback is a run's plan for the entries that become visible late, behind the cursor.
 //
-// What a run still has to read again is saved with the cursor, as [store.Cursor.RereadFrom],
+// What a run still has to read again is saved with the cursor, as [ingest.Cursor.RereadFrom],
 // so that neither an interrupted run nor a wrong date on an entry can skip it.
 type Lookback struct {
 	// Began is when the run began, before its first request.
@@ -19,7 +19,7 @@ type Lookback struct {
 }
 
 // PlanLookback plans for a run that begins now, and was asked to look back this long.
-func PlanLookback(cursor store.Cursor, traits schema.Traits, asked time.Duration, now time.Time) Lookback {
+func PlanLookback(cursor ingest.Cursor, traits schema.Traits, asked time.Duration, now time.Time) Lookback {
 	plan := Lookback{Began: now, From: cursor.RereadFrom}
 	window := max(asked, traits.Lag)
 	if window == 0 {

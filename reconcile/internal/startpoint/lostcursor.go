@@ -3,7 +3,7 @@ package startpoint
 import (
 	"time"
 
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 // decideLostCursor says what to do about a cursor that the log doesn't hold.
@@ -42,12 +42,12 @@ func reachesBackToCursor(r Request, f Facts) bool {
 	return withinRetention || (len(f.Page.Entries) > 0 && (!f.oldest().After(r.Cursor.Time) || r.keeps(r.Cursor.CaughtUpAt, f.Now)))
 }
 
-func possibleGap(r Request, f Facts) *store.Gap {
+func possibleGap(r Request, f Facts) *ingest.Gap {
 	from := r.Cursor.Time
 	if !from.IsZero() {
 		from = earliest(from, r.Cursor.RereadFrom) // a late entry may have lain behind the cursor
 	}
-	return &store.Gap{LostCursor: r.Cursor.ID, From: from, To: f.oldest()}
+	return &ingest.Gap{LostCursor: r.Cursor.ID, From: from, To: f.oldest()}
 }
 
 // oldest returns the time of the page's first entry, or zero.

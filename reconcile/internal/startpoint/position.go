@@ -9,22 +9,17 @@ import (
 
 	"github.com/catchup/catchup/reconcile/internal/pager"
 	"github.com/catchup/catchup/schema"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 // leastRetention is how long any log is assumed to keep an entry.
 const leastRetention = time.Hour
 
-// A remindable log can use the time of a position that an earlier run saved. See reconcile.Log.
-type remindable interface {
-	Remind(id string, createdAt time.Time)
-}
-
 // PageAfter returns the page that follows the cursor or a checkpoint.
 //
 // A log may refuse a position that it doesn't hold, serve nothing, or serve its first page. The error wraps
 // [schema.ErrUnknownPosition] for all three, and [pager.ErrNoProgress] if it serves its first page whatever it is asked.
-func (p *Probe) PageAfter(ctx context.Context, pages *pager.Pager, after store.Position) (schema.Page, error) {
+func (p *Probe) PageAfter(ctx context.Context, pages *pager.Pager, after ingest.Position) (schema.Page, error) {
 	p.remind(after)
 	page, err := pages.After(ctx, after.ID)
 	switch {
@@ -38,14 +33,14 @@ func (p *Probe) PageAfter(ctx context.Context, pages *pager.Pager, after store.P
 	return page, p.checkNotFirstPage(ctx, after, page)
 }
 
-func (p *Probe) remind(position store.Position) {
-	if log, ok := p.Log.(remindable); ok && p.sameFingerprint() && !position.Time.IsZero() {
-		log.Remind(position.ID, position.Time)
+func (p *Probe) remind(position ingest.Position) {
+	if p.sameFingerprint() && !position.Time.IsZero() {
+		p.Log.Remind(position.ID, position.Time)
 	}
 }
 
 // checkNotAgedOut tells the end of a log from an empty answer for a position that has aged out.
-func (p *Probe) checkNotAgedOut(ctx context.Context, position store.Position) error {
+func (p *Probe) checkNotAgedOut(ctx context.Context, position ingest.Position) error {
 	overdue := p.mayHaveAgedOutUnread(time.Now())
 	if (!p.Traits.Lenient && !overdue) || position.Time.IsZero() {
 		return nil
@@ -64,7 +59,7 @@ func (p *Probe) checkNotAgedOut(ctx context.Context, position store.Position) er
 		return nil
 	}
 	// The oldest entry's time puts it before the position. Only having read it there shows that it isn't dated back.
-	_, readBefore, err := p.Store.Recognise(ctx, p.Source, oldest.Entries, position.Time)
+	_, readBefore, err := p.Source.Overlap(ctx, oldest.Entries, position.Time)
 	if err != nil || (readBefore && position.ID == p.Cursor.ID) {
 		return err
 	}
@@ -72,7 +67,7 @@ func (p *Probe) checkNotAgedOut(ctx context.Context, position store.Position) er
 }
 
 // checkStartLeadsTo reads a little way into the log. The position is gone if the end, or a newer entry, comes before it.
-func (p *Probe) checkStartLeadsTo(ctx context.Context, position store.Position) error {
+func (p *Probe) checkStartLeadsTo(ctx context.Context, position ingest.Position) error {
 	const pages, limit = 2, 20
 	isNewer := func(e schema.Entry) bool { return e.CreatedAt.After(position.Time) }
 	after := ""
@@ -99,7 +94,7 @@ func (p *Probe) HasEmptied(ctx context.Context) (bool, error) {
 }
 
 // checkTokenNotExpired looks at the log's oldest entry, as nothing in a page shows whether its token still stood for what it did.
-func (p *Probe) checkTokenNotExpired(ctx context.Context, position store.Position) error {
+func (p *Probe) checkTokenNotExpired(ctx context.Context, position ingest.Position) error {
 	if !p.mayHaveAgedOutUnread(time.Now()) {
 		return nil
 	}
@@ -112,8 +107,8 @@ func (p *Probe) checkTokenNotExpired(ctx context.Context, position store.Positio
 }
 
 // checkNotFirstPage spends a request on it only where the page is not what should follow the position.
-func (p *Probe) checkNotFirstPage(ctx context.Context, after store.Position, page schema.Page) error {
-	_, readBefore, err := p.Store.Recognise(ctx, p.Source, page.Entries[:1], p.Cursor.Time)
+func (p *Probe) checkNotFirstPage(ctx context.Context, after ingest.Position, page schema.Page) error {
+	_, readBefore, err := p.Source.Overlap(ctx, page.Entries[:1], p.Cursor.Time)
 	if err != nil {
 		return err
 	}
@@ -182,6 +177,6 @@ func (p *Probe) isOldest(ctx context.Context, page schema.Page) (bool, error) {
 	return err == nil && len(oldest.Entries) > 0 && oldest.Entries[0].ID == page.Entries[0].ID, err
 }
 
-func unknown(position store.Position) error {
+func unknown(position ingest.Position) error {
 	return fmt.Errorf("reading after %q: %w", position.ID, schema.ErrUnknownPosition)
 }

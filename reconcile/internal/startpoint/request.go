@@ -9,12 +9,12 @@ import (
 
 	"github.com/catchup/catchup/reconcile/internal/pager"
 	"github.com/catchup/catchup/schema"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 // A Request is what a run knows and wants before it asks the log anything.
 type Request struct {
-	Cursor store.Cursor
+	Cursor ingest.Cursor
 	Traits schema.Traits
 
 	// After, FromStart and AcceptNewLog are the run's options of those names.

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/catchup/catchup/schema"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 func TestTheRequestDecidesWhereTheProbeLooksFirst(t *testing.T) {
@@ -31,13 +31,13 @@ func TestTheRequestDecidesWhereTheProbeLooksFirst(t *testing.T) {
 
 func TestALookbackGoesBackToTheEarliestTimeThatAnyRuleAsksFor(t *testing.T) {
 	const minute = time.Minute
-	at := func(entry, rereadFrom time.Time) store.Cursor {
-		return store.Cursor{Position: store.Position{ID: "cursor", Time: entry}, RereadFrom: rereadFrom}
+	at := func(entry, rereadFrom time.Time) ingest.Cursor {
+		return ingest.Cursor{Position: ingest.Position{ID: "cursor", Time: entry}, RereadFrom: rereadFrom}
 	}
 	var none time.Time
 	for _, row := range []struct {
 		name       string
-		cursor     store.Cursor
+		cursor     ingest.Cursor
 		asked, lag time.Duration
 		from, next time.Time
 	}{

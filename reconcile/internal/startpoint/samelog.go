@@ -32,7 +32,7 @@ func (p *Probe) IsSameLog(ctx context.Context, page schema.Page) (bool, error) {
 
 // servesReadEntries asks a lenient log, whose oldest entries may never have been read, for those that follow a checkpoint.
 func (p *Probe) servesReadEntries(ctx context.Context) (bool, error) {
-	checkpoints, err := p.Store.PositionsBefore(ctx, p.Source, p.Cursor.Time.Add(-time.Microsecond), 1)
+	checkpoints, err := p.Source.CheckpointsBefore(ctx, p.Cursor.Time.Add(-time.Microsecond), 1)
 	if err != nil || len(checkpoints) == 0 {
 		return false, err
 	}
@@ -52,7 +52,7 @@ func (p *Probe) overlap(ctx context.Context, entries []schema.Entry) (o Overlap,
 	if p.Traits.Exact && !p.sameFingerprint() {
 		return o, nil
 	}
-	stored, readBefore, err := p.Store.Recognise(ctx, p.Source, entries, p.Cursor.Time)
+	stored, readBefore, err := p.Source.Overlap(ctx, entries, p.Cursor.Time)
 	if o.ReadBefore = readBefore; err == nil && stored && !readBefore && !p.sameFingerprint() {
 		o.Received, err = p.wereReceived(ctx, entries)
 	}
@@ -62,13 +62,13 @@ func (p *Probe) overlap(ctx context.Context, entries []schema.Entry) (o Overlap,
 // wereReceived reports whether the entries' webhooks came here as a rule, and in the same mode as the cursor's event.
 // One that strayed in, as a test event does at a live endpoint, says nothing about the log.
 func (p *Probe) wereReceived(ctx context.Context, entries []schema.Entry) (bool, error) {
-	held, err := p.Store.Holdings(ctx, p.Source, append([]schema.Entry{{Event: schema.Event{ID: p.Cursor.ID}}}, entries...))
+	copies, err := p.Source.Copies(ctx, append([]schema.Entry{{Event: schema.Event{ID: p.Cursor.ID}}}, entries...))
 	if err != nil {
 		return false, err
 	}
-	mode, received := payload.Member(held[0].Payload, p.Traits.ModeMember), 0
+	mode, received := payload.Member(copies[0].Payload, p.Traits.ModeMember), 0
 	for i, entry := range entries {
-		if held[i+1].Stored && (mode == "" || payload.Member(entry.Payload, p.Traits.ModeMember) == mode) {
+		if copies[i+1].Stored && (mode == "" || payload.Member(entry.Payload, p.Traits.ModeMember) == mode) {
 			received++
 		}
 	}

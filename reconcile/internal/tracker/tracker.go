@@ -8,7 +8,7 @@ import (
 	"github.com/catchup/catchup/reconcile/internal/pager"
 	"github.com/catchup/catchup/reconcile/internal/startpoint"
 	"github.com/catchup/catchup/schema"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 // A Tracker turns the pages of one reading into steps to commit.
@@ -17,10 +17,10 @@ import (
 // it, reaches the end of the log. So the cursor neither goes back nor skips ahead.
 type Tracker struct {
 	// next is the next step, as if its page were empty.
-	next store.Step
+	next ingest.Step
 	// movesCursor means that the reading has met the cursor, and takes it along.
 	movesCursor bool
-	reached     store.Position
+	reached     ingest.Position
 	// oldestCredible is the earliest time that an entry can have which the last run didn't see. Going by an
 	// earlier one, a lookback would start after that entry, and pass over a late one just before it.
 	oldestCredible time.Time
@@ -31,9 +31,9 @@ type Tracker struct {
 }
 
 // New returns a Tracker for a reading that begins at start, while the saved cursor is this one.
-func New(cursor store.Cursor, traits schema.Traits, start startpoint.Point, lookback startpoint.Lookback) *Tracker {
+func New(cursor ingest.Cursor, traits schema.Traits, start startpoint.Point, lookback startpoint.Lookback) *Tracker {
 	t := &Tracker{
-		next:        store.Step{From: cursor.ID, To: cursor, Gap: start.Gap, Forget: start.Forget},
+		next:        ingest.Step{From: cursor.ID, To: cursor, Gap: start.Gap, Forget: start.Forget},
 		movesCursor: start.Restart || start.After.ID == cursor.ID,
 		reached:     start.After,
 		start:       start,
@@ -46,16 +46,16 @@ func New(cursor store.Cursor, traits schema.Traits, start startpoint.Point, look
 	}
 	if start.Restart {
 		after := start.After
-		t.next.Restart, t.next.To = &after, store.Cursor{Position: after, Scope: traits.Scope}
+		t.next.Restart, t.next.To = &after, ingest.Cursor{Position: after, Scope: traits.Scope}
 	}
 	t.next.To.Fingerprint = traits.Fingerprint
 	return t
 }
 
 // Step returns what to commit for the next page, and whether it is the last.
-func (t *Tracker) Step(page schema.Page) (step store.Step, last bool) {
+func (t *Tracker) Step(page schema.Page) (step ingest.Step, last bool) {
 	if end := page.End(); end != "" {
-		t.reached = store.Position{ID: end, Time: pager.EndTime(page, t.reached.Time)}
+		t.reached = ingest.Position{ID: end, Time: pager.EndTime(page, t.reached.Time)}
 	}
 	step = t.next
 	step.Page = page
@@ -78,7 +78,7 @@ func (t *Tracker) Step(page schema.Page) (step store.Step, last bool) {
 		step.To.Time = cmp.Or(step.To.Time, t.lookback.Began)
 	}
 	step.To.RereadFrom = t.rereadFrom(last)
-	t.next = store.Step{From: step.To.ID, To: step.To}
+	t.next = ingest.Step{From: step.To.ID, To: step.To}
 	return step, last
 }
 

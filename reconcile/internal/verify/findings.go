@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/catchup/catchup/schema"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 // maxListed is how many IDs of each kind a Result names.
@@ -48,7 +48,7 @@ type findings struct {
 	present map[int64]uint64
 	// others has the remaining findings by a hash of the ID, which is a fraction of its size.
 	others             map[uint64]finding
-	missing, different []store.Position
+	missing, different []ingest.Position
 }
 
 func newFindings(progress func(checked int, reached time.Time)) *findings {
@@ -56,7 +56,7 @@ func newFindings(progress func(checked int, reached time.Time)) *findings {
 }
 
 // add records a finding for each entry. If an entry was read twice, the more serious finding counts.
-func (f *findings) add(entries []schema.Entry, held []store.Holding, found []finding, repaired store.Counts) {
+func (f *findings) add(entries []schema.Entry, copies []ingest.Copy, found []finding, repaired ingest.Counts) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	t := &f.total
@@ -67,15 +67,15 @@ func (f *findings) add(entries []schema.Entry, held []store.Holding, found []fin
 		if entry.ID == "" {
 			key = maphash.Bytes(f.seed, entry.Raw)
 		}
-		word, bit := held[i].Seq/64, uint64(1)<<(held[i].Seq%64)
+		word, bit := copies[i].Seq/64, uint64(1)<<(copies[i].Seq%64)
 		before, now := f.others[key], found[i]
-		if held[i].Stored && f.present[word]&bit != 0 {
+		if copies[i].Stored && f.present[word]&bit != 0 {
 			before = max(before, present)
 		}
 		switch {
 		case now <= before:
 			continue
-		case now == present && held[i].Stored:
+		case now == present && copies[i].Stored:
 			f.present[word] |= bit
 		default:
 			f.others[key] = now
@@ -86,7 +86,7 @@ func (f *findings) add(entries []schema.Entry, held []store.Holding, found []fin
 		*counters[before]--
 		*counters[now]++
 
-		at := store.Position{ID: entry.ID, Time: entry.CreatedAt}
+		at := ingest.Position{ID: entry.ID, Time: entry.CreatedAt}
 		if now == missing && at.ID != "" && len(f.missing) < maxListed {
 			f.missing = append(f.missing, at)
 		} else if now == different && len(f.different) < maxListed {
@@ -114,8 +114,8 @@ func (f *findings) result() Result {
 	return result
 }
 
-func oldestFirst(positions []store.Position) []string {
-	slices.SortStableFunc(positions, func(a, b store.Position) int { return a.Time.Compare(b.Time) })
+func oldestFirst(positions []ingest.Position) []string {
+	slices.SortStableFunc(positions, func(a, b ingest.Position) int { return a.Time.Compare(b.Time) })
 	ids := make([]string, len(positions))
 	for i, position := range positions {
 		ids[i] = position.ID

@@ -5,9 +5,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/catchup/catchup/reconcile/internal/pager"
 	"github.com/catchup/catchup/schema"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 // readInOrder checks a log in one reading, for one in which a reading may never meet the cursor
@@ -30,25 +29,28 @@ func (v *verification) readInOrder(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return cmp.Or(v.check(ctx, behind, false), v.check(ctx, newer, true))
+		if err := v.check(ctx, behind, false); err != nil {
+			return err
+		}
+		return v.check(ctx, newer, true)
 	})
 	return err
 }
 
 // readToEnd passes each the entries of a page that follows a position, and of all later pages. It returns where they end.
-func (v *verification) readToEnd(ctx context.Context, after string, page schema.Page, each func([]schema.Entry) error) (end string, err error) {
-	pages, progress := v.Pager.Sibling(), pager.NewProgressCheck(after)
-	for {
-		if err = each(page.Entries); err != nil || page.Last {
-			return cmp.Or(page.End(), progress.At()), err
-		}
-		if err = progress.Advance(page.End()); err != nil {
+func (v *verification) readToEnd(ctx context.Context, after string, first schema.Page, each func([]schema.Entry) error) (end string, _ error) {
+	for page, err := range v.Pager.Sibling().Follow(ctx, after, first) {
+		if err != nil {
 			return "", err
 		}
-		if page, err = pages.After(ctx, page.End()); err != nil {
+		if err := each(page.Entries); err != nil {
 			return "", err
+		}
+		if after = cmp.Or(page.End(), after); page.Last {
+			break
 		}
 	}
+	return after, nil
 }
 
 // aheadOfCursor has the entries that follow the cursor, as far as they were needed.
@@ -61,8 +63,8 @@ type aheadOfCursor struct {
 // split sorts entries to the two sides of the cursor. One that isn't stored may be new, so for that it first reads on.
 func (a *aheadOfCursor) split(ctx context.Context, entries []schema.Entry) (behind, ahead []schema.Entry, _ error) {
 	wanted := slices.DeleteFunc(slices.Clone(entries), func(e schema.Entry) bool { return e.Unwanted })
-	held, err := a.v.Store.Holdings(ctx, a.v.Source, wanted)
-	if err == nil && slices.ContainsFunc(held, func(h store.Holding) bool { return !h.Stored && !h.Quarantined }) {
+	copies, err := a.v.Source.Copies(ctx, wanted)
+	if err == nil && slices.ContainsFunc(copies, func(h ingest.Copy) bool { return !h.Stored && !h.Quarantined }) {
 		err = a.readOn(ctx)
 	}
 	for _, entry := range entries {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/catchup/catchup/reconcile/internal/pager"
 	"github.com/catchup/catchup/schema"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 const (
@@ -61,8 +61,8 @@ func (v *verification) readSegments(ctx context.Context) error {
 }
 
 // plan returns the segments in the order of the log. The last begins at the cursor, unless that is lost.
-func (v *verification) plan(ctx context.Context, checkpoints []store.Waypoint, parallel int) ([]*segment, error) {
-	checkpoints = slices.DeleteFunc(checkpoints, func(c store.Waypoint) bool { return c.ID == v.Cursor.ID })
+func (v *verification) plan(ctx context.Context, checkpoints []ingest.Checkpoint, parallel int) ([]*segment, error) {
+	checkpoints = slices.DeleteFunc(checkpoints, func(c ingest.Checkpoint) bool { return c.ID == v.Cursor.ID })
 	var last []*segment
 	if v.Cursor.ID != "" {
 		atCursor := v.newSegment(ctx, v.Cursor.Position)
@@ -76,8 +76,8 @@ func (v *verification) plan(ctx context.Context, checkpoints []store.Waypoint, p
 	}
 
 	// Begin before the first checkpoint that may be in the span, or further back if that one is gone.
-	first, from := v.newSegment(ctx, store.Position{}), 0
-	inSpan := slices.IndexFunc(append(checkpoints, store.Waypoint{}), func(c store.Waypoint) bool { return c.ID == "" || !c.Time.Before(v.Since) })
+	first, from := v.newSegment(ctx, ingest.Position{}), 0
+	inSpan := slices.IndexFunc(append(checkpoints, ingest.Checkpoint{}), func(c ingest.Checkpoint) bool { return c.ID == "" || !c.Time.Before(v.Since) })
 	for i := inSpan - 1; i >= max(inSpan-checkpointTries, 0) && !checkpoints[i].Time.IsZero(); i-- {
 		if s := v.newSegment(ctx, checkpoints[i].Position); !errors.Is(s.open(), schema.ErrUnknownPosition) {
 			first, from = s, inSpan
@@ -97,7 +97,7 @@ func (v *verification) plan(ctx context.Context, checkpoints []store.Waypoint, p
 	return append(segments, last...), nil
 }
 
-func (v *verification) newSegment(ctx context.Context, after store.Position) *segment {
+func (v *verification) newSegment(ctx context.Context, after ingest.Position) *segment {
 	s := &segment{after: after.ID}
 	s.open = sync.OnceValue(func() (err error) {
 		if s.page, err = v.PageAfter(ctx, v.Pager.Sibling(), after); errors.Is(err, schema.ErrUnknownPosition) {
@@ -110,17 +110,21 @@ func (v *verification) newSegment(ctx context.Context, after store.Position) *se
 	return s
 }
 
+// readSegment checks each page while it fetches the next, unless holding two such pages would take much memory.
 func (v *verification) readSegment(ctx context.Context, s *segment, byStart map[string]*segment) error {
-	err := s.open()
-	if errors.Is(err, schema.ErrUnknownPosition) && s.number > 0 {
+	if err := s.open(); errors.Is(err, schema.ErrUnknownPosition) && s.number > 0 {
 		return nil // the segment before it reads on
+	} else if err != nil {
+		return err
 	}
-	ahead := v.Cursor.ID == "" || s.after == v.Cursor.ID
-	pages, progress := v.Pager.Sibling(), pager.NewProgressCheck(s.after)
-	page := s.page
+	reached, ahead := s.after, v.Cursor.ID == "" || s.after == v.Cursor.ID
+	pages := v.Pager.Sibling().Follow(ctx, s.after, s.page)
 	s.page = schema.Page{}
-
-	for err == nil {
+	var checking errgroup.Group
+	for page, fetchErr := range pages {
+		if err := cmp.Or(checking.Wait(), fetchErr); err != nil {
+			return err
+		}
 		end := slices.IndexFunc(page.Entries, func(e schema.Entry) bool {
 			later := byStart[e.ID]
 			return later != nil && later.number > s.number && later.open() == nil
@@ -128,30 +132,14 @@ func (v *verification) readSegment(ctx context.Context, s *segment, byStart map[
 		if end >= 0 {
 			return v.check(ctx, page.Entries[:end+1], ahead)
 		}
-		atEnd := page.Last && page.End() == ""
-		if !atEnd {
-			err = progress.Advance(page.End())
-		} else if !ahead && !v.cursorLost {
-			err = fmt.Errorf("the log holds the cursor, yet ends after %q without reaching it; verify again", progress.At())
+		checking.Go(func() error { return v.check(ctx, page.Entries, ahead) })
+		if (page.Last && page.End() == "") || (page.Size >= pager.LargePage && checking.Wait() != nil) {
+			break
 		}
-		if atEnd || err != nil {
-			return cmp.Or(v.check(ctx, page.Entries, ahead), err)
-		}
-		page, err = v.checkAndFetchNext(ctx, pages, page, ahead)
+		reached = page.End()
 	}
-	return err
-}
-
-// checkAndFetchNext does the two at once, unless holding two such pages would take much memory.
-func (v *verification) checkAndFetchNext(ctx context.Context, pages *pager.Pager, page schema.Page, ahead bool) (schema.Page, error) {
-	entries, end := page.Entries, page.End()
-	var checking errgroup.Group
-	checking.Go(func() error { return v.check(ctx, entries, ahead) })
-	if page.Size >= pager.LargePage {
-		if err := checking.Wait(); err != nil {
-			return schema.Page{}, err
-		}
+	if err := checking.Wait(); err != nil || ahead || v.cursorLost {
+		return err
 	}
-	next, err := pages.After(ctx, end)
-	return next, cmp.Or(checking.Wait(), err)
+	return fmt.Errorf("the log holds the cursor, yet ends after %q without reaching it; verify again", reached)
 }

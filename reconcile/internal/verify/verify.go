@@ -11,7 +11,7 @@ import (
 	"github.com/catchup/catchup/reconcile/internal/payload"
 	"github.com/catchup/catchup/reconcile/internal/startpoint"
 	"github.com/catchup/catchup/schema"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
 )
 
 // Config says what to verify. The caller has checked that the log is the cursor's, and holds the lock for a repair.
@@ -19,7 +19,7 @@ type Config struct {
 	// Probe has the source, its log, the store and the cursor.
 	*startpoint.Probe
 	// Checkpoints are those that lead up to that cursor.
-	Checkpoints []store.Waypoint
+	Checkpoints []ingest.Checkpoint
 	// Payloads completes the entries that a repair stores.
 	Payloads *payload.Fetcher
 
@@ -41,6 +41,8 @@ type verification struct {
 	findings *findings
 	// cursorLost is set before any segment is checked, so it needs no lock.
 	cursorLost bool
+	// repairing has the segments take turns, so that each payload is stored before another segment counts on that.
+	repairing sync.Mutex
 
 	mu   sync.Mutex
 	gone []string // checkpoints that the log no longer holds
@@ -56,7 +58,7 @@ func Run(ctx, saving context.Context, config Config) (Result, error) {
 	}
 	err := read(ctx)
 	if err == nil && len(v.gone) > 0 {
-		err = v.Store.Forget(saving, v.Source, v.gone)
+		err = v.Source.ForgetCheckpoints(saving, v.gone)
 	}
 	result := v.findings.result()
 	result.CursorLost = v.cursorLost
@@ -84,7 +86,7 @@ func (v *verification) checkTogether(ctx context.Context, entries []schema.Entry
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e schema.Entry) bool {
 		return !e.CreatedAt.IsZero() && e.CreatedAt.Before(v.Since)
 	})
-	held, err := v.Store.Holdings(ctx, v.Source, entries)
+	copies, err := v.Source.Copies(ctx, entries)
 	if err != nil {
 		return err
 	}
@@ -92,23 +94,25 @@ func (v *verification) checkTogether(ctx context.Context, entries []schema.Entry
 	var behind []schema.Entry
 	for i, entry := range entries {
 		isAhead := ahead || (v.cursorLost && entry.CreatedAt.After(v.Cursor.Time))
-		found[i] = compare(entry, held[i], isAhead, v.compared)
+		found[i] = compare(entry, copies[i], isAhead, v.compared)
 		if !isAhead && (entry.Defect == "" || found[i] == missing) {
 			behind = append(behind, entry)
 		}
 	}
-	var repaired store.Counts
+	var repaired ingest.Counts
 	if v.Repair {
 		repaired, err = v.repair(ctx, behind)
 	}
-	v.findings.add(entries, held, found, repaired)
+	v.findings.add(entries, copies, found, repaired)
 	return err
 }
 
-func (v *verification) repair(ctx context.Context, entries []schema.Entry) (total store.Counts, err error) {
+func (v *verification) repair(ctx context.Context, entries []schema.Entry) (total ingest.Counts, err error) {
+	v.repairing.Lock()
+	defer v.repairing.Unlock()
 	for len(entries) > 0 && err == nil {
 		fetched, rest, fetchErr := v.Payloads.Complete(ctx, entries)
-		counts, storeErr := v.Store.Repair(v.saving, v.Source, fetched.Entries)
+		counts, storeErr := v.Source.Repair(v.saving, fetched.Entries)
 		total.Add(counts)
 		entries, err = rest, cmp.Or(storeErr, fetchErr)
 	}

@@ -1,43 +1,54 @@
 package db
 
-import "strconv"
+import (
+	"regexp"
+	"strconv"
+	"sync"
+)
 
-// A Dialect supplies the fragments of SQL that the engines spell differently.
-// Everything else in a query is sent as it is written.
-type Dialect interface {
-	// Payload is the payload of events e, byte for byte.
-	Payload() string
-	// Arrival numbers the events e of one source in the order of their commits.
-	Arrival() string
-	// In is true if value is in list, a parameter that holds a slice.
-	In(value, list string) string
-	// Texts is a table with a row for each string of list, in the column "value".
-	Texts(list string) string
-	// Matches is true if text matches one of globs, a parameter that holds [Globs].
-	Matches(text, globs string) string
-	// Least and Greatest pick between two integers, neither of which is NULL.
-	Least(a, b string) string
-	Greatest(a, b string) string
-	// Hash is a number from zero up that depends on text alone.
-	Hash(text string) string
-	// UnixMicro turns a column of times into Unix microseconds.
-	UnixMicro(column string) string
-	// SkipLocked ends a SELECT that passes over the rows which another program holds, and locks the rest.
-	SkipLocked() string
+// A Dialect rewrites a statement for one engine. Values are always bound, so it never sees a user's text.
+//
+// SQLite gets its own spelling of "= ANY($1)", "least", "greatest" and "FOR NO KEY UPDATE SKIP LOCKED".
+// A statement may also use these, where e stands for the table of events:
+//
+//	e.arrival           numbers one source's events in the order of their commits
+//	e.payload_bytes     the payload, byte for byte
+//	has_subject($1)     true of the events e with that subject, and found by their index
+//	matches(text, $1)   true if the text matches one of the [Globs]
+//	texts($1)           a table with a row for each string of the list, in the column "value"
+//	unix_micro(column)  a time in Unix microseconds
+//
+// These hints for SQLite change a statement's speed, and never its result. PostgreSQL doesn't get them:
+//
+//	INDEXED BY name     picks the index
+//	unindexed(column)   has the planner leave the column's indexes alone
+//	CROSS JOIN … ON     reads the left table first
+//	OR FAIL             skips preparing to undo one statement, as any error ends the transaction
+type Dialect struct {
+	// Rules each have a regular expression and its replacement.
+	Rules [][2]string
 
-	// The rest are hints. They change a query's speed, and never its result.
-
-	// IndexedBy follows a table's name, and picks its index.
-	IndexedBy(index string) string
-	// Unindexed is a column whose indexes the planner should leave alone.
-	Unindexed(column string) string
-	// JoinInOrder is a JOIN that reads its left table first.
-	JoinInOrder() string
-	// OrFail follows INSERT or UPDATE. It skips preparing to undo the statement alone, as any error ends the transaction.
-	OrFail() string
+	once     sync.Once
+	patterns []*regexp.Regexp
 }
 
-// Args are the parameters of a query that is being put together.
+// Rewrite returns the statement in the engine's spelling.
+func (d *Dialect) Rewrite(statement string) string {
+	d.once.Do(func() {
+		for _, rule := range d.Rules {
+			d.patterns = append(d.patterns, regexp.MustCompile(rule[0]))
+		}
+	})
+	for i, pattern := range d.patterns {
+		statement = pattern.ReplaceAllString(statement, d.Rules[i][1])
+	}
+	return statement
+}
+
+// MaxStatements is how many statements an engine keeps ready. Filters can be combined in far more ways.
+const MaxStatements = 500
+
+// Args are the parameters of a statement that is put together from filters.
 type Args []any
 
 // Add returns the placeholder for a value.

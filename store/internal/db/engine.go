@@ -1,5 +1,3 @@
-// Package db is what the store needs of a database: transactions, values, and
-// the few things that each engine does in its own way.
 package db
 
 import "context"
@@ -12,11 +10,10 @@ const AllSources = ""
 type Engine interface {
 	// Name names the database, without any password.
 	Name() string
-	Dialect() Dialect
 
-	// Transact runs change in one transaction, as the only writer of a source. It may run change
+	// Transact runs change in one transaction, as the only writer of a source, and commits unless the Tx has failed. It may run change
 	// again after a rollback. The context bounds the wait for the right to write, and nothing after.
-	Transact(ctx context.Context, source string, change func(*Tx) error) error
+	Transact(ctx context.Context, source string, change func(*Tx)) error
 	// Scope returns the widest scope that costs no more than source's own. It is AllSources where all writers take turns anyway.
 	Scope(source string) string
 	Query(ctx context.Context, scan Scanner, query string, args []any) error

@@ -1,50 +1,62 @@
 package db
 
-import "fmt"
+import (
+	"fmt"
 
-// FormatQuery returns a database's format, which is the number of migrations that it has run.
-const FormatQuery = `SELECT max(version) FROM catchup_migrations`
+	"github.com/catchup/catchup/schema"
+)
 
-// CheckFormat refuses a format beyond the known ones.
-func CheckFormat(format, known int) error {
-	if format > known {
-		return fmt.Errorf("a newer release wrote it (format %d, and this one knows %d); upgrade catchup, and restart it", format, known)
+// A Mode is what opening a database may do to it.
+type Mode int
+
+// Create makes a database that is missing. Upgrade only migrates one that exists, and ReadOnly does neither.
+const (
+	Create Mode = iota
+	Upgrade
+	ReadOnly
+)
+
+// CheckFormat returns the database's format, which is the number of migrations that it has run.
+// It fails if a newer release has migrated the database, as may happen under a running process.
+func CheckFormat(r *Reader) int {
+	format := Value[int](r, `SELECT max(version) FROM catchup_migrations`)
+	if format > schema.Format {
+		r.Fail(fmt.Errorf("a newer release wrote it (format %d, and this one knows %d); upgrade catchup, and restart it", format, schema.Format))
 	}
-	return nil
+	return format
 }
 
 // A Migration brings a database up to date.
 type Migration struct {
-	Scripts []string
+	// Engine names the scripts, for [schema.Migrations].
+	Engine string
 	// HasTables reports whether catchup's tables are there. It fails if they can't go there.
-	HasTables func(*Tx) (bool, error)
+	HasTables func(*Reader) bool
 }
 
-// Check reports whether there is nothing to run. It writes nothing.
-func (m Migration) Check(t *Tx, mustExist bool) (upToDate bool, _ error) {
-	format, err := m.format(t)
-	if err == nil && format == 0 && mustExist {
-		err = ErrNoDatabase
+// IsNeeded reports whether there is anything to run. It writes nothing.
+func (m Migration) IsNeeded(session Session, mode Mode) (bool, error) {
+	r := NewTx(session).Reader
+	format := m.format(r)
+	if format == 0 && mode != Create {
+		r.Fail(ErrNoDatabase)
+	} else if format < schema.Format && mode == ReadOnly {
+		r.Fail(fmt.Errorf("%w (format %d, and this one needs %d)", ErrOlderFormat, format, schema.Format))
 	}
-	return format == len(m.Scripts), err
+	return format < schema.Format, r.Err()
 }
 
 // Run runs the scripts that are left. They share one transaction, so a kill leaves the old format whole.
-func (m Migration) Run(t *Tx) error {
-	format, err := m.format(t) // another process may have been quicker
-	for ; err == nil && format < len(m.Scripts); format++ {
-		_ = t.Exec(m.Scripts[format])
-		err = t.Exec(`INSERT INTO catchup_migrations (version, applied_at) VALUES ($1, $2)`, format+1, Stamp(t.Now))
+func (m Migration) Run(t *Tx) {
+	for format := m.format(t.Reader); format < schema.Format; format++ { // another process may have been quicker
+		t.Script(schema.Migrations(m.Engine)[format])
+		t.Exec(`INSERT INTO catchup_migrations (version, applied_at) VALUES ($1, $2)`, format+1, Stamp(t.Now))
 	}
-	return err
 }
 
-func (m Migration) format(t *Tx) (format int, _ error) {
-	if found, err := m.HasTables(t); err != nil || !found {
-		return 0, err
+func (m Migration) format(r *Reader) int {
+	if !m.HasTables(r) {
+		return 0
 	}
-	if err := t.Query(Into(&format), FormatQuery); err != nil {
-		return 0, err
-	}
-	return format, CheckFormat(format, len(m.Scripts))
+	return CheckFormat(r)
 }

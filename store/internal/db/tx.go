@@ -1,14 +1,11 @@
 package db
 
 import (
-	"errors"
+	"slices"
 	"time"
 
 	"github.com/catchup/catchup/schema"
 )
-
-// ErrRollBack ends a transaction with no change and no error.
-var ErrRollBack = errors.New("roll back")
 
 // An Origin is the path by which an event came.
 type Origin string
@@ -24,76 +21,87 @@ type Session interface {
 	// Exec may put a statement off, and send it with the next query or the commit.
 	Exec(query string, args []any) error
 	Query(scan Scanner, query string, args []any) error
+	// Script runs statements that are in the engine's own spelling.
+	Script(statements string) error
 	// InsertEvents adds the entries whose IDs are new, and reports which those were.
 	InsertEvents(source string, via Origin, now time.Time, entries []*schema.Entry) (added []bool, _ error)
-	// EntriesAtOnce is how many are worth gathering from several pages for one InsertEvents.
-	EntriesAtOnce() int
-	// EntriesPerCommit is up to how many a backfill's transaction should take on further pages, after which it can't run again.
-	EntriesPerCommit() int
-	// NumberArrivals gives the rows that another program has committed their [Dialect.Arrival].
+	// NumberArrivals gives the rows that another program has committed their e.arrival.
 	NumberArrivals(source string) error
+	Limits() Limits
 	// ShouldYield reports whether a transaction this old should commit what it has, and let another writer in.
 	ShouldYield(age time.Duration) bool
 }
 
-// A Tx is a write transaction. After its first error it runs nothing more and returns that
-// error again, because SQLite may have rolled back, and a later statement would then commit alone.
+// Limits say how a backfill is best divided for an engine.
+type Limits struct {
+	// EntriesAtOnce is how many are worth gathering from several pages for one InsertEvents.
+	EntriesAtOnce int
+	// EntriesPerCommit is up to how many a transaction should take on further pages. Having done so, it can't run again.
+	EntriesPerCommit int
+}
+
+// A Tx is a write transaction. After its first error it runs nothing more, and is rolled
+// back. SQLite may have rolled back already, and a later statement would then commit alone.
 type Tx struct {
+	*Reader
 	// Now is when it began.
 	Now     time.Time
-	session Session
-	err     error
+	Session Session
+	changed []string
 }
 
 // NewTx wraps a transaction that has begun.
-func NewTx(session Session) *Tx { return &Tx{Now: time.Now(), session: session} }
-
-// Wrap puts a test's faults around the session.
-func (t *Tx) Wrap(wrap func(Session) Session) { t.session = wrap(t.session) }
-
-// Err returns the first error so far.
-func (t *Tx) Err() error { return t.err }
-
-// Exec runs a statement. Its error may not show until a later one, or the commit.
-func (t *Tx) Exec(query string, args ...any) error {
-	if t.err == nil {
-		t.err = t.session.Exec(query, args)
-	}
-	return t.err
+func NewTx(session Session) *Tx {
+	return &Tx{Reader: &Reader{query: session.Query}, Now: time.Now(), Session: session}
 }
 
-// Query calls scan for each row.
-func (t *Tx) Query(scan Scanner, query string, args ...any) error {
+// Exec runs a statement.
+func (t *Tx) Exec(query string, args ...any) {
 	if t.err == nil {
-		t.err = t.session.Query(scan, query, args)
+		t.err = t.Session.Exec(query, args)
 	}
-	return t.err
 }
 
-// InsertEvents is [Session.InsertEvents].
-func (t *Tx) InsertEvents(source string, via Origin, entries []*schema.Entry) (added []bool, _ error) {
+// Count runs a statement, and returns how many rows it changed.
+func (t *Tx) Count(statement string, args ...any) (rows int) {
+	t.Query(func(Row) error { rows++; return nil }, statement+` RETURNING 1`, args...)
+	return rows
+}
+
+// Script is [Session.Script].
+func (t *Tx) Script(statements string) {
+	if t.err == nil {
+		t.err = t.Session.Script(statements)
+	}
+}
+
+// InsertEvents is [Session.InsertEvents]. After an error it returns nothing.
+func (t *Tx) InsertEvents(source string, via Origin, entries []*schema.Entry) (added []bool) {
 	if t.err == nil && len(entries) > 0 {
-		added, t.err = t.session.InsertEvents(source, via, t.Now, entries)
+		added, t.err = t.Session.InsertEvents(source, via, t.Now, entries)
 	}
-	return added, t.err
+	if t.err != nil {
+		return nil
+	}
+	return added
 }
 
 // NumberArrivals is [Session.NumberArrivals].
-func (t *Tx) NumberArrivals(source string) error {
+func (t *Tx) NumberArrivals(source string) {
 	if t.err == nil {
-		t.err = t.session.NumberArrivals(source)
+		t.err = t.Session.NumberArrivals(source)
 	}
-	return t.err
 }
 
-// EntriesPerCommit is [Session.EntriesPerCommit].
-func (t *Tx) EntriesPerCommit() int { return t.session.EntriesPerCommit() }
+// ShouldYield reports whether to stop now: to let another writer in, or because the transaction has failed.
+func (t *Tx) ShouldYield() bool { return t.err != nil || t.Session.ShouldYield(time.Since(t.Now)) }
 
-// EntriesAtOnce is [Session.EntriesAtOnce].
-func (t *Tx) EntriesAtOnce() int { return t.session.EntriesAtOnce() }
-
-// ShouldYield reports whether to commit now, and let another writer in.
-func (t *Tx) ShouldYield() bool { return t.session.ShouldYield(time.Since(t.Now)) }
+// Wake has the commit wake this process's watchers of a source.
+func (t *Tx) Wake(source string) {
+	if !slices.Contains(t.changed, source) {
+		t.changed = append(t.changed, source)
+	}
+}
 
 // FirstWithEach marks the first entry that has each of the IDs.
 func FirstWithEach(ids []string, entries []*schema.Entry) []bool {

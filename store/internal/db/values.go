@@ -105,3 +105,11 @@ func (g Globs) Spelt(notation *strings.Replacer) (patterns []string) {
 	}
 	return patterns
 }
+
+// Texts scans what JSONArray wrote.
+func Texts(into *[]string) sql.Scanner {
+	return scanFunc(func(value any) error {
+		text, _ := value.(string)
+		return json.Unmarshal([]byte(text), into)
+	})
+}

@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -17,18 +16,18 @@ import (
 
 // CopiedTables are all but the migrations and the heartbeat.
 var CopiedTables = []string{
-	"events", "counters", "destinations", "deliveries", "attempts", "erasures", "cursors", "checkpoints", "quarantine", "gaps", "runs",
+	"events", "counters", "destinations", "deliveries", "attempts", "cursors", "checkpoints", "quarantine", "gaps", "runs",
 	"audits", "lacking", "refusals", "dismissals", "notifications",
 }
 
 // CopyFrom copies a SQLite database whole, in one transaction, and checks the counts.
 // It returns how many events it copied, and how many rows in all.
 func (pg *Engine) CopyFrom(ctx context.Context, from *sql.Conn) (events, rows int, _ error) {
-	err := pg.transact(ctx, db.AllSources, func(t *db.Tx, conn *pgx.Conn) (err error) {
-		events, rows, err = copier{from, conn, t}.copyAll(ctx)
-		return err
-	})
-	return events, rows, err
+	err := pg.transact(ctx, db.AllSources, func(t *db.Tx, conn *pgx.Conn) { events, rows = copier{from, conn, t}.copyAll(ctx) })
+	if err != nil {
+		return 0, 0, err
+	}
+	return events, rows, nil
 }
 
 type copier struct {
@@ -37,31 +36,30 @@ type copier struct {
 	tx   *db.Tx
 }
 
-func (c copier) copyAll(ctx context.Context) (events, rows int, _ error) {
+func (c copier) copyAll(ctx context.Context) (events, rows int) {
 	// Until the sequences are set, someone's own receiver would draw a seq that is taken, and lose its row to the conflict.
-	if err := c.tx.Exec(`SET LOCAL lock_timeout = '2s'; LOCK TABLE events IN EXCLUSIVE MODE; SET LOCAL statement_timeout = 0`); err != nil {
-		return 0, 0, err
-	}
+	c.tx.Script(`SET LOCAL lock_timeout = '2s'; LOCK TABLE events IN EXCLUSIVE MODE; SET LOCAL statement_timeout = 0`)
 	for _, table := range CopiedTables {
+		if c.tx.Err() != nil {
+			return 0, 0
+		}
 		count, err := c.copyTable(ctx, table)
 		if err != nil {
-			return 0, 0, fmt.Errorf("copying %s: %w", table, err)
+			c.tx.Fail(fmt.Errorf("copying %s: %w", table, err))
 		}
 		if rows += count; table == "events" {
 			events = count
 		} else if table == "destinations" { // a trigger counts the deliveries again as they follow
-			_ = c.tx.Exec(`UPDATE destinations SET pending = 0, waiting = 0, dead = 0, expired = 0`)
+			c.tx.Script(`UPDATE destinations SET pending = 0, waiting = 0, dead = 0, expired = 0`)
 		}
 	}
-
 	var lastSeq int64
-	if err := c.from.QueryRowContext(ctx, `SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'events'`).Scan(&lastSeq); err != nil {
-		return 0, 0, err
-	}
-	_ = c.tx.Exec(`SELECT setval(pg_get_serial_sequence('events', 'seq'), $1, false), setval('event_arrivals', $1, false),
+	c.tx.Fail(c.from.QueryRowContext(ctx, `SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'events'`).Scan(&lastSeq))
+	c.tx.Exec(`SELECT setval(pg_get_serial_sequence('events', 'seq'), $1, false), setval('event_arrivals', $1, false),
 		setval(pg_get_serial_sequence('quarantine', 'number'), (SELECT coalesce(max(number), 0) + 1 FROM quarantine), false),
 		setval(pg_get_serial_sequence('destinations', 'number'), (SELECT coalesce(max(number), 0) + 1 FROM destinations), false)`, lastSeq+1)
-	return events, rows, c.tx.Exec(`ANALYZE ` + strings.Join(CopiedTables, ", "))
+	c.tx.Script(`ANALYZE ` + strings.Join(CopiedTables, ", "))
+	return events, rows
 }
 
 func (c copier) copyTable(ctx context.Context, table string) (count int, _ error) {
@@ -97,12 +95,15 @@ func (c copier) copyTable(ctx context.Context, table string) (count int, _ error
 		return values, err
 	}))
 
-	var want int
-	counting := `SELECT count(*) FROM ` + table
-	if err := cmp.Or(err, c.from.QueryRowContext(ctx, counting).Scan(&want), c.to.QueryRow(ctx, counting).Scan(&count)); err != nil {
+	if err != nil {
 		return 0, err
 	}
-	if count != want {
+	var want int
+	counting := `SELECT count(*) FROM ` + table
+	if err := c.from.QueryRowContext(ctx, counting).Scan(&want); err != nil {
+		return 0, err
+	}
+	if count = db.Value[int](c.tx.Reader, counting); count != want {
 		return 0, fmt.Errorf("%d rows arrived, of %d; nothing was kept", count, want)
 	}
 	return count, nil

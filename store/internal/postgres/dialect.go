@@ -3,46 +3,38 @@ package postgres
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/catchup/catchup/store/internal/db"
 )
 
-type dialect struct{}
+var dialect = db.Dialect{Rules: [][2]string{
+	{`\bmatches\((.+?), (\$\d+)\)`, `$1 LIKE ANY($2)`},
+	{`\btexts\((\$\d+)\)`, `(SELECT unnest($1::text[]) COLLATE "C" AS value)`},
+	{`\bunix_micro\((\S+?)\)`, `(extract(epoch FROM $1) * 1000000)::bigint`},
+	{`\be\.payload_bytes\b`, `coalesce(e.exact_payload, convert_to(e.payload, 'UTF8'))`},
+	{`\bhas_subject\(`, `(e.subject = `},
+	// The planner has statistics, and takes no hints.
+	{`\bINDEXED BY \w+|\bunindexed\b|\bOR FAIL\b|\bCROSS\b`, ``},
+}}
 
-func (dialect) Payload() string { return `coalesce(e.exact_payload, convert_to(e.payload, 'UTF8'))` }
-
-// It is drawn under the source's write lock. Another program's row has none until NumberArrivals.
-func (dialect) Arrival() string { return `e.arrival` }
-
-func (dialect) In(value, list string) string { return value + ` = ANY(` + list + `)` }
-
-func (dialect) Texts(list string) string {
-	return `(SELECT unnest(` + list + `::text[]) COLLATE "C" AS value)`
+// statements remembers how each is spelt here.
+var statements struct {
+	sync.Mutex
+	spelt map[string]string
 }
 
-func (dialect) Matches(text, globs string) string { return text + ` LIKE ANY(` + globs + `)` }
-
-func (dialect) Hash(text string) string { return `(hashtext(` + text + `) & 2147483647)` }
-
-func (dialect) Least(a, b string) string { return `least(` + a + `, ` + b + `)` }
-
-func (dialect) Greatest(a, b string) string { return `greatest(` + a + `, ` + b + `)` }
-
-func (dialect) UnixMicro(column string) string {
-	return `(extract(epoch FROM ` + column + `) * 1000000)::bigint`
+func spell(statement string) string {
+	statements.Lock()
+	defer statements.Unlock()
+	if statements.spelt == nil || len(statements.spelt) > db.MaxStatements {
+		statements.spelt = map[string]string{}
+	}
+	if statements.spelt[statement] == "" {
+		statements.spelt[statement] = dialect.Rewrite(statement)
+	}
+	return statements.spelt[statement]
 }
-
-func (dialect) SkipLocked() string { return `FOR NO KEY UPDATE SKIP LOCKED` }
-
-// PostgreSQL's planner has statistics, and takes no hints.
-
-func (dialect) IndexedBy(string) string { return `` }
-
-func (dialect) Unindexed(column string) string { return column }
-
-func (dialect) JoinInOrder() string { return `JOIN` }
-
-func (dialect) OrFail() string { return `` }
 
 var globAsLike = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`, `*`, `%`, `?`, `_`)
 

@@ -52,13 +52,13 @@ func (p *pipeline) insertUnlessKnown(source string, via db.Origin, now time.Time
 	if via == db.FromWebhook {
 		statuses = nil // and unnest fills the column with NULL
 	}
-	var added []string
-	err := p.Query(db.AppendTo(&added), `INSERT INTO events (`+strings.Join(insertedColumns, ", ")+`)
+	r := db.NewTx(p).Reader
+	added := db.Column[string](r, `INSERT INTO events (`+strings.Join(insertedColumns, ", ")+`)
 		SELECT $1, $2, $3, $4, true, nextval('event_arrivals'), unnest($5::text[]), nullif(unnest($6::text[]), ''), nullif(unnest($7::text[]), ''),
 			unnest($8::text[]), unnest($9::timestamptz[]), unnest($10::bigint[]), unnest($11::boolean[]), unnest($12::text[]), unnest($13::bytea[])
 		ON CONFLICT (source, id) DO NOTHING RETURNING id`,
-		[]any{source, string(via), via == db.FromLog, now, ids, types, subjects, statuses, createdAt, sortTimes, tests, payloads, exact})
-	return db.FirstWithEach(added, entries), err
+		source, string(via), via == db.FromLog, now, ids, types, subjects, statuses, createdAt, sortTimes, tests, payloads, exact)
+	return db.FirstWithEach(added, entries), r.Err()
 }
 
 var insertedColumns = []string{

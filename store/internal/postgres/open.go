@@ -14,7 +14,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store/internal/db"
 )
 
@@ -54,12 +53,12 @@ func parseURL(location string) (*pgxpool.Config, error) {
 }
 
 // Open connects to the database at a URL, and creates or migrates its tables. The Engine is to be closed even after an error.
-func Open(ctx context.Context, location string, mustExist bool) (*Engine, error) {
+func Open(ctx context.Context, location string, mode db.Mode) (*Engine, error) {
 	pg := &Engine{name: "PostgreSQL"}
 	if err := pg.connect(ctx, location); err != nil {
 		return pg, err
 	}
-	return pg, pg.migrate(ctx, mustExist)
+	return pg, pg.migrate(ctx, mode)
 }
 
 func (pg *Engine) connect(ctx context.Context, location string) error {
@@ -76,27 +75,23 @@ func (pg *Engine) connect(ctx context.Context, location string) error {
 	return err
 }
 
-func (pg *Engine) migrate(ctx context.Context, mustExist bool) error {
-	m := db.Migration{Scripts: schema.PostgresMigrations(), HasTables: pg.hasTables}
-	var upToDate bool
+func (pg *Engine) migrate(ctx context.Context, mode db.Mode) error {
+	m := db.Migration{Engine: "postgres", HasTables: func(r *db.Reader) bool {
+		return db.Value[bool](r, `SELECT true FROM pg_tables WHERE schemaname = $1 AND tablename = 'catchup_migrations'`, pg.home)
+	}}
+	var needed bool
 	err := pg.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) (err error) {
-		upToDate, err = m.Check(db.NewTx(&pipeline{conn: conn.Conn()}), mustExist)
+		needed, err = m.IsNeeded(&pipeline{conn: conn.Conn()}, mode)
 		return err
 	})
-	if err != nil || upToDate {
+	if err != nil || !needed {
 		return err
 	}
-	return pg.Transact(ctx, db.AllSources, func(t *db.Tx) error {
-		var exists bool
+	return pg.Transact(ctx, db.AllSources, func(t *db.Tx) {
 		// Even with IF NOT EXISTS, this needs a right that the owner of a schema may lack.
-		if _ = t.Query(db.Into(&exists), `SELECT true FROM pg_namespace WHERE nspname = $1`, pg.home); !exists {
-			_ = t.Exec(`CREATE SCHEMA ` + pgx.Identifier{pg.home}.Sanitize())
+		if !db.Value[bool](t.Reader, `SELECT true FROM pg_namespace WHERE nspname = $1`, pg.home) {
+			t.Script(`CREATE SCHEMA ` + pgx.Identifier{pg.home}.Sanitize())
 		}
-		return m.Run(t)
+		m.Run(t)
 	})
-}
-
-func (pg *Engine) hasTables(t *db.Tx) (found bool, _ error) {
-	err := t.Query(db.Into(&found), `SELECT true FROM pg_tables WHERE schemaname = $1 AND tablename = 'catchup_migrations'`, pg.home)
-	return found, err
 }

@@ -40,9 +40,6 @@ type Engine struct {
 // Name returns the server's address and the database's name.
 func (pg *Engine) Name() string { return pg.name }
 
-// Dialect returns PostgreSQL's fragments.
-func (*Engine) Dialect() db.Dialect { return dialect{} }
-
 // Scope is the source alone: the writers of different sources don't wait for each other.
 func (*Engine) Scope(source string) string { return source }
 
@@ -58,7 +55,7 @@ func (pg *Engine) Close() error {
 func (pg *Engine) Query(ctx context.Context, scan db.Scanner, query string, args []any) error {
 	ctx, cancel := context.WithTimeout(ctx, roundTripTimeout)
 	defer cancel()
-	rows, err := pg.pool.Query(ctx, query, convertArgs(args)...)
+	rows, err := pg.pool.Query(ctx, spell(query), convertArgs(args)...)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -19,11 +18,11 @@ const timeSlice = 50 * time.Millisecond
 // Transact has the writers of a source take turns, so they can't deadlock with each other. Someone's own
 // receiver takes no turn. Behind one of its rows we soon roll back and try again, so that it is never a
 // deadlock's victim, and the source's other writers get their turn between the tries.
-func (pg *Engine) Transact(ctx context.Context, source string, change func(*db.Tx) error) error {
-	return pg.transact(ctx, source, func(t *db.Tx, _ *pgx.Conn) error { return change(t) })
+func (pg *Engine) Transact(ctx context.Context, source string, change func(*db.Tx)) error {
+	return pg.transact(ctx, source, func(t *db.Tx, _ *pgx.Conn) { change(t) })
 }
 
-func (pg *Engine) transact(ctx context.Context, source string, change func(*db.Tx, *pgx.Conn) error) error {
+func (pg *Engine) transact(ctx context.Context, source string, change func(*db.Tx, *pgx.Conn)) error {
 	stored, _ := pg.turns.LoadOrStore(source, semaphore.NewWeighted(1))
 	turn := stored.(*semaphore.Weighted)
 	return db.WhileBusy(ctx, isBusy, func() error {
@@ -40,7 +39,7 @@ func (pg *Engine) transact(ctx context.Context, source string, change func(*db.T
 	})
 }
 
-func (pg *Engine) transactOnce(ctx context.Context, source string, change func(*db.Tx, *pgx.Conn) error) error {
+func (pg *Engine) transactOnce(ctx context.Context, source string, change func(*db.Tx, *pgx.Conn)) error {
 	return pg.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
 		p := &pipeline{conn: conn.Conn()}
 		defer p.rollBack()
@@ -48,15 +47,11 @@ func (pg *Engine) transactOnce(ctx context.Context, source string, change func(*
 			return err
 		}
 		t := db.NewTx(p)
-		if err := change(t, p.conn); errors.Is(err, db.ErrRollBack) {
-			return nil
-		} else if err != nil {
-			return err
+		if change(t, p.conn); t.Err() != nil {
+			return t.Err()
 		}
-		err := t.Exec(`COMMIT`)
-		if err == nil {
-			err = p.flush(context.Background())
-		}
+		p.queued.Queue(`COMMIT`)
+		err := p.flush(context.Background())
 		if err == nil {
 			pg.hasWritten.Store(true)
 		}
@@ -86,15 +81,12 @@ type pipeline struct {
 }
 
 func (p *pipeline) Exec(query string, args []any) error {
-	if len(args) == 0 && query != `COMMIT` {
-		return p.script(query)
-	}
-	p.queued.Queue(query, convertArgs(args)...)
+	p.queued.Queue(spell(query), convertArgs(args)...)
 	return nil
 }
 
-// script runs any number of statements at once, as later ones can't be prepared before their tables exist.
-func (p *pipeline) script(statements string) error {
+// Script runs any number of statements at once, as later ones can't be prepared before their tables exist.
+func (p *pipeline) Script(statements string) error {
 	if err := p.flush(context.Background()); err != nil {
 		return err
 	}
@@ -103,7 +95,7 @@ func (p *pipeline) script(statements string) error {
 }
 
 func (p *pipeline) Query(scan db.Scanner, query string, args []any) error {
-	p.queued.Queue(query, convertArgs(args)...).Query(func(rows pgx.Rows) error {
+	p.queued.Queue(spell(query), convertArgs(args)...).Query(func(rows pgx.Rows) error {
 		return db.EachRow(unescaping{rows}, scan)
 	})
 	return p.flush(context.Background())
@@ -127,7 +119,5 @@ func (p *pipeline) rollBack() {
 
 func (*pipeline) ShouldYield(age time.Duration) bool { return age > timeSlice }
 
-func (*pipeline) EntriesAtOnce() int { return 5000 }
-
-// EntriesPerCommit is none, as a transaction here must be able to run again.
-func (*pipeline) EntriesPerCommit() int { return 0 }
+// Limits has a transaction take on no further pages, as it must be able to run again.
+func (*pipeline) Limits() db.Limits { return db.Limits{EntriesAtOnce: 5000} }

@@ -7,43 +7,24 @@ import (
 	"github.com/catchup/catchup/store/internal/db"
 )
 
-type dialect struct{}
+var dialect = db.Dialect{Rules: [][2]string{
+	{`= ANY\((\$\d+)\)`, `IN (SELECT value FROM json_each($1))`},
+	{`\bmatches\((.+?), (\$\d+)\)`, `EXISTS (SELECT 1 FROM json_each($2) WHERE $1 GLOB value)`},
+	{`\btexts\(`, `json_each(`},
+	{`\bleast\(`, `min(`},
+	{`\bgreatest\(`, `max(`},
+	{`\bunix_micro\((\S+?)\)`, `CAST(unixepoch($1, 'subsec') * 1000000 AS INTEGER)`},
+	{`\bunindexed\(`, `(+`},
+	{`FOR NO KEY UPDATE SKIP LOCKED`, ``},
+	{`\be\.payload_bytes\b`, `e.payload`},
+	{`\be\.arrival\b`, `e.seq`}, // every writer gets its seq under the one write lock
+	{`\bhas_subject\((\$\d+)\)`, `(e.seq >> 14 IN (` + blocks + `) AND e.subject = $1)`},
+}}
 
-func (dialect) Payload() string { return `e.payload` }
-
-// Every writer gets its seq under the one write lock.
-func (dialect) Arrival() string { return `e.seq` }
-
-func (dialect) In(value, list string) string {
-	return value + ` IN (SELECT value FROM json_each(` + list + `))`
-}
-
-func (dialect) Texts(list string) string { return `json_each(` + list + `)` }
-
-func (dialect) Matches(text, globs string) string {
-	return `EXISTS (SELECT 1 FROM json_each(` + globs + `) WHERE ` + text + ` GLOB value)`
-}
-
-// One process has all the work, so nothing is divided.
-func (dialect) Hash(string) string { return `0` }
-
-func (dialect) Least(a, b string) string { return `min(` + a + `, ` + b + `)` }
-
-func (dialect) Greatest(a, b string) string { return `max(` + a + `, ` + b + `)` }
-
-func (dialect) UnixMicro(column string) string {
-	return `CAST(unixepoch(` + column + `, 'subsec') * 1000000 AS INTEGER)`
-}
-
-func (dialect) SkipLocked() string { return `` }
-
-func (dialect) IndexedBy(index string) string { return `INDEXED BY ` + index }
-
-func (dialect) Unindexed(column string) string { return `+` + column }
-
-func (dialect) JoinInOrder() string { return `CROSS JOIN` }
-
-func (dialect) OrFail() string { return `OR FAIL` }
+// blocks lists the first column of the index of subjects, with one step through the table for each value.
+const blocks = `WITH RECURSIVE blocks(block) AS (
+	SELECT min(seq) >> 14 FROM events UNION ALL SELECT (SELECT min(seq) >> 14 FROM events WHERE seq > (block << 14) + 16383) FROM blocks WHERE block IS NOT NULL
+) SELECT block FROM blocks`
 
 // convertArgs puts each list into JSON, for json_each.
 func convertArgs(args []any) []any {

@@ -32,10 +32,8 @@ var insertSQL = sync.OnceValue(func() (statements [rowsPerInsert + 1]string) {
 	return statements
 })
 
-func (*writer) EntriesAtOnce() int { return 1 }
-
-// EntriesPerCommit is high because a commit rewrites much of the subject index, however little it holds.
-func (*writer) EntriesPerCommit() int { return 20_000 }
+// Limits has a commit take many entries, because with random IDs it rewrites much of their index, however few it holds.
+func (*writer) Limits() db.Limits { return db.Limits{EntriesAtOnce: 1, EntriesPerCommit: 20_000} }
 
 func (w *writer) InsertEvents(source string, via db.Origin, now time.Time, entries []*schema.Entry) (added []bool, _ error) {
 	for len(entries) > 0 {
@@ -78,9 +76,8 @@ func (w *writer) insertRows(source string, via db.Origin, now time.Time, entries
 	}
 	// Some were new, and are now the table's last rows. RETURNING would say
 	// which, but would slow every statement for the sake of the mixed ones.
-	var ids []string
-	err = w.Query(db.AppendTo(&ids), `SELECT id FROM events ORDER BY seq DESC LIMIT $1`, []any{count})
-	return db.FirstWithEach(ids, entries), err
+	r := db.NewTx(w).Reader
+	return db.FirstWithEach(db.Column[string](r, `SELECT id FROM events ORDER BY seq DESC LIMIT $1`, count), entries), r.Err()
 }
 
 // NumberArrivals has nothing to do, as seq is the order of arrival.

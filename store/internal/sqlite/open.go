@@ -16,7 +16,6 @@ import (
 
 	"modernc.org/sqlite"
 
-	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store/internal/db"
 )
 
@@ -91,16 +90,16 @@ func locate(path string, mustExist bool) (string, error) {
 }
 
 // Open opens the file at path, and creates or migrates its tables. The Engine is to be closed even after an error.
-func Open(ctx context.Context, path string, mustExist bool, logger *slog.Logger) (*Engine, error) {
+func Open(ctx context.Context, path string, mode db.Mode, logger *slog.Logger) (*Engine, error) {
 	f := &Engine{prepared: map[string]*sql.Stmt{}, path: path}
-	if err := f.connect(ctx, mustExist); err != nil {
+	if err := f.connect(ctx, mode != db.Create); err != nil {
 		return f, err
 	}
 	if kind := networkFilesystem(f.path); kind != "" {
 		logger.WarnContext(ctx, "the database is on a network filesystem, where SQLite can lose commits; move it to a local disk",
 			"db", f.path, "filesystem", kind)
 	}
-	return f, f.migrate(ctx, mustExist)
+	return f, f.migrate(ctx, mode)
 }
 
 func (f *Engine) connect(ctx context.Context, mustExist bool) error {
@@ -126,30 +125,30 @@ func (f *Engine) connect(ctx context.Context, mustExist bool) error {
 }
 
 // migrate writes nothing, not even the journal mode, until the file is known to be ours or empty.
-func (f *Engine) migrate(ctx context.Context, mustExist bool) error {
-	m := db.Migration{Scripts: schema.SQLiteMigrations(), HasTables: hasTables}
-	var upToDate bool
+func (f *Engine) migrate(ctx context.Context, mode db.Mode) error {
+	m := db.Migration{Engine: "sqlite", HasTables: hasTables}
+	var needed bool
 	err := whileBusy(ctx, func() (err error) {
-		upToDate, err = m.Check(db.NewTx(f.writer), mustExist)
+		needed, err = m.IsNeeded(f.writer, mode)
 		return err
 	})
-	if err != nil {
+	if err != nil || mode == db.ReadOnly {
 		return err
 	}
 	// The first switch to WAL fails at once if another process is reading.
-	if err := whileBusy(ctx, f.writer.useWAL); err != nil || upToDate {
+	if err := whileBusy(ctx, f.writer.useWAL); err != nil || !needed {
 		return err
 	}
 	return f.Transact(ctx, db.AllSources, m.Run)
 }
 
-func hasTables(t *db.Tx) (bool, error) {
+func hasTables(r *db.Reader) bool {
 	var objects, marks int
-	err := t.Query(db.Into(&objects, &marks), `SELECT count(*), count(*) FILTER (WHERE name = 'catchup_migrations') FROM sqlite_schema`)
-	if err == nil && objects > 0 && marks == 0 {
-		err = errors.New("it is a SQLite database, but not catchup's; give catchup a file of its own")
+	r.Query(db.Into(&objects, &marks), `SELECT count(*), count(*) FILTER (WHERE name = 'catchup_migrations') FROM sqlite_schema`)
+	if objects > 0 && marks == 0 {
+		r.Fail(errors.New("it is a SQLite database, but not catchup's; give catchup a file of its own"))
 	}
-	return marks > 0, err
+	return marks > 0
 }
 
 func (w *writer) useWAL() error {

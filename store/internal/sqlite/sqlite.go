@@ -37,9 +37,6 @@ type Engine struct {
 // Name returns the file's path.
 func (f *Engine) Name() string { return f.path }
 
-// Dialect returns SQLite's fragments.
-func (*Engine) Dialect() db.Dialect { return dialect{} }
-
 // Scope is all sources, as SQLite has one writer at a time.
 func (*Engine) Scope(string) string { return db.AllSources }
 
@@ -58,18 +55,17 @@ func (f *Engine) Close() (err error) {
 }
 
 // Transact runs change in one transaction.
-func (f *Engine) Transact(ctx context.Context, _ string, change func(*db.Tx) error) error {
+func (f *Engine) Transact(ctx context.Context, _ string, change func(*db.Tx)) error {
 	var backfilled int
-	err := f.writer.Transact(ctx, func(t *db.Tx) error {
+	err := f.writer.Transact(ctx, func(t *db.Tx) {
 		// SQLite would go on committing to a file that ends with this process.
 		if now, err := os.Stat(f.path); err != nil || !os.SameFile(f.identity, now) {
-			return errors.New("the file was deleted or replaced while it was open; restart catchup")
+			t.Fail(errors.New("the file was deleted or replaced while it was open; restart catchup"))
 		}
-		err := change(t)
+		change(t)
 		if backfilled = f.writer.backfilled; backfilled > 0 {
 			f.awaitCheckpoint()
 		}
-		return err
 	})
 	if err == nil && backfilled >= largeCommit {
 		f.checkpointAside()
@@ -99,7 +95,7 @@ func (f *Engine) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
 	if statement != nil {
 		return statement, nil
 	}
-	statement, err := f.readers.PrepareContext(ctx, query)
+	statement, err := f.readers.PrepareContext(ctx, dialect.Rewrite(query))
 	if err == nil {
 		f.preparedMu.Lock()
 		defer f.preparedMu.Unlock()

@@ -72,7 +72,7 @@ func (w *writer) close() error {
 // Transact runs change in a transaction. The context bounds the wait for the
 // write lock and nothing after: SQLite rolls back an interrupted statement's
 // transaction unannounced, and the statements that follow would commit one by one.
-func (w *writer) Transact(ctx context.Context, change func(*db.Tx) error) error {
+func (w *writer) Transact(ctx context.Context, change func(*db.Tx)) error {
 	if err := w.awaitTurn(ctx); err != nil {
 		return err
 	}
@@ -90,14 +90,10 @@ func (w *writer) Transact(ctx context.Context, change func(*db.Tx) error) error 
 	}
 	w.backfilled = 0
 	t := db.NewTx(w)
-	if err := change(t); errors.Is(err, db.ErrRollBack) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	err := t.Exec("COMMIT")
-	committed = err == nil
-	return err
+	change(t)
+	t.Exec("COMMIT")
+	committed = t.Err() == nil
+	return t.Err()
 }
 
 // alone runs statements that can't be in a transaction, with catchup's other writers kept out.
@@ -177,9 +173,14 @@ func (w *writer) prepare(query string) (*sql.Stmt, error) {
 	if statement := w.prepared[query]; statement != nil {
 		return statement, nil
 	}
-	statement, err := w.conn.PrepareContext(context.Background(), query)
+	statement, err := w.conn.PrepareContext(context.Background(), dialect.Rewrite(query))
 	if err == nil {
 		w.prepared[query] = statement
 	}
 	return statement, err
+}
+
+func (w *writer) Script(statements string) error {
+	_, err := w.conn.ExecContext(context.Background(), statements)
+	return err
 }

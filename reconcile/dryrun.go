@@ -1,0 +1,137 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"hash/maphash"
+	"time"
+
+	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
+	"github.com/catchup/catchup/store/queue"
+)
+
+// A Forecast is what a dry run expects a destination's next drain to do.
+type Forecast struct {
+	Destination string
+	// Sent counts the events that would be sent, Waiting those whose retry isn't due, and Expired those that would be too old.
+	Sent, Waiting, Expired int
+}
+
+// A dryRun takes the place of the commits. It only reads.
+type dryRun struct {
+	source       ingest.Source
+	destinations []*dryDestination
+	// seen has a hash of each entry that would have been stored or quarantined by now.
+	seen map[uint64]struct{}
+	seed maphash.Seed
+}
+
+type dryDestination struct {
+	name  string
+	queue queue.Queue
+	// young is the filter, less what would expire.
+	filter, young store.Filter
+	// added and addedYoung are by how much the run would change what the two select.
+	added, addedYoung int
+}
+
+func newDryRun(db *store.Store, source string, dispatchers []*Dispatcher) *dryRun {
+	dry := &dryRun{source: db.Source(source), seen: map[uint64]struct{}{}, seed: maphash.MakeSeed()}
+	for _, d := range dispatchers {
+		young := d.Filter
+		if young.MaxAge > 0 && time.Since(young.Since) > young.MaxAge {
+			young.Since = time.Now().Add(-young.MaxAge)
+		}
+		dry.destinations = append(dry.destinations, &dryDestination{name: d.destination(), queue: db.Queue(source, d.destination()), filter: d.Filter, young: young})
+	}
+	return dry
+}
+
+// count says what a commit of the steps would do.
+func (dry *dryRun) count(ctx context.Context, steps []ingest.Step) (counts ingest.Counts, _ error) {
+	for _, step := range steps {
+		entries := step.Page.Entries
+		copies, err := dry.source.Copies(ctx, entries)
+		if err != nil {
+			return counts, err
+		}
+		counts.Pages, counts.Fetched = counts.Pages+1, counts.Fetched+len(entries)
+		for i, entry := range entries {
+			switch ours := copies[i]; {
+			case entry.Defect != "":
+				if !ours.Quarantined && dry.isFirst("defect "+ingest.Digest(&entry)) {
+					counts.Quarantined++
+				}
+			case !ours.Stored && dry.isFirst("event "+entry.ID):
+				counts.Stored++
+				for _, d := range dry.destinations {
+					d.add(entry, 1)
+				}
+			default:
+				counts.Duplicates++
+				if err := dry.followStatus(ctx, entry, ours); err != nil {
+					return counts, err
+				}
+			}
+		}
+	}
+	return counts, nil
+}
+
+func (dry *dryRun) isFirst(key string) bool {
+	before := len(dry.seen)
+	dry.seen[maphash.String(dry.seed, key)] = struct{}{}
+	return len(dry.seen) > before
+}
+
+// followStatus allows for a stored event whose delivery status has changed in the log, which matters to [store.Filter.SkipDelivered].
+func (dry *dryRun) followStatus(ctx context.Context, entry schema.Entry, ours ingest.Copy) error {
+	if !ours.Missed || ours.Payload == nil || entry.Status == "" || entry.Status == ours.LogStatus || !dry.isFirst("status "+entry.ID) {
+		return nil
+	}
+	former := entry
+	former.Status = ours.LogStatus
+	for _, d := range dry.destinations {
+		if !d.filter.SkipDelivered {
+			continue
+		}
+		states, err := d.queue.States(ctx, []int64{ours.Seq})
+		if err != nil {
+			return err
+		}
+		if cmp.Or(states[ours.Seq], queue.Pending) == queue.Pending {
+			d.add(former, -1)
+			d.add(entry, 1)
+		}
+	}
+	return nil
+}
+
+func (d *dryDestination) add(entry schema.Entry, count int) {
+	if d.filter.Selects(entry) {
+		d.added += count
+	}
+	if d.young.Selects(entry) {
+		d.addedYoung += count
+	}
+}
+
+// forecasts adds what the run would store to each destination's backlog.
+func (dry *dryRun) forecasts(ctx context.Context) (all []Forecast, _ error) {
+	for _, d := range dry.destinations {
+		backlog, err := d.queue.Backlog(ctx, d.filter)
+		young := backlog
+		if err == nil && d.filter.MaxAge > 0 {
+			young, err = d.queue.Backlog(ctx, d.young)
+		}
+		if err != nil {
+			return all, err
+		}
+		due := backlog.Pending + backlog.Due + d.added
+		sent := min(young.Pending+young.Due+d.addedYoung, due)
+		all = append(all, Forecast{Destination: d.name, Sent: sent, Waiting: backlog.Waiting - backlog.Due, Expired: due - sent})
+	}
+	return all, nil
+}

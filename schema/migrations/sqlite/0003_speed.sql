@@ -1,0 +1,8 @@
+-- A process of format 2 that is still running sees this one's number before each write, and stops writing.
+
+DROP TABLE erasures;
+
+-- An index on the subject alone has every commit of a backfill rewrite most of it. With a block
+-- of 16,384 arrivals first, the writes stay in a few pages, and a look-up probes each block.
+DROP INDEX events_by_subject;
+CREATE INDEX events_by_subject ON events (seq >> 14, subject) WHERE subject IS NOT NULL;

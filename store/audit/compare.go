@@ -1,0 +1,125 @@
+package audit
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/catchup/catchup/store/internal/db"
+	"github.com/catchup/catchup/store/queue"
+)
+
+// A Scope is the events that an audit covers.
+type Scope struct {
+	// Since is inclusive, and zero for all of history. Until is exclusive, and zero for no event at all.
+	// An event that arrived before Until counts as that old, whatever its date.
+	Since, Until time.Time
+	// Types are globs that narrow the audit.
+	Types []string
+	// Filter says what the destination should have: its types, but no test message, erased event or expired one.
+	Filter queue.Filter
+}
+
+// A Comparison is what [Audits.Compare] found, besides the events that are lacking.
+type Comparison struct {
+	// Expected counts the events that the destination should have, and First and Last are their times.
+	Expected    int
+	First, Last time.Time
+	// Earlier has the seqs of the events that an earlier audit found lacking, that are still not had, and that the scope leaves out.
+	Earlier []int64
+}
+
+// An Event is one that the destination lacks.
+type Event struct {
+	Seq               int64
+	ID, Type, Subject string
+	Time              time.Time
+	Pruned            bool
+}
+
+// Compare asks has about every ID of the source, and passes lacks each event that the destination should have and doesn't. It only reads.
+func (a Audits) Compare(ctx context.Context, scope Scope, has func(id string) bool, lacks func(Event)) (c Comparison, _ error) {
+	task := a.db.Task(ctx)
+	// An event that arrives from here on might be counted and yet not be asked about, so it is left out.
+	upTo := db.Value[int64](task.Reader, `SELECT `+db.LastArrival(`$1`), a.source)
+	args := db.Args{a.source, a.destination}
+	covered, owed := scope.covers(upTo, &args), scope.isOwed(&args)
+
+	// Going through the index of IDs is far quicker than through the rows, which another core counts meanwhile.
+	var absent []int64
+	group, both := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		return a.EachID(both, func(id string, seq int64) {
+			if !has(id) {
+				absent = append(absent, seq)
+			}
+		})
+	})
+	group.Go(func() error {
+		counting := a.db.Task(both)
+		counting.Query(db.Into(&c.Expected, db.Earliest(&c.First), db.Earliest(&c.Last)),
+			`SELECT count(*), min(sort_time), max(sort_time) FROM events e INDEXED BY events_by_arrival WHERE e.source = $1 AND `+covered+` AND `+owed, args...)
+		return counting.Err()
+	})
+	task.Fail(group.Wait())
+
+	slices.Sort(absent)
+	for chunk := range slices.Chunk(absent, db.RowsPerWrite) {
+		args := slices.Clone(args)
+		these := args.Add(chunk)
+		task.Query(func(row db.Row) error {
+			e, isCovered := Event{}, false
+			if err := row.Scan(&isCovered, &e.Seq, &e.ID, &e.Type, &e.Subject, db.Earliest(&e.Time), &e.Pruned); err != nil {
+				return err
+			}
+			if isCovered {
+				lacks(e)
+			} else {
+				c.Earlier = append(c.Earlier, e.Seq)
+			}
+			return nil
+		}, `SELECT `+covered+`, seq, id, coalesce(type, ''), coalesce(subject, ''), sort_time, removed IS NOT NULL FROM events e
+			WHERE seq = ANY(`+these+`) AND `+owed+` AND (`+covered+` OR `+IsLacking(`destination = $2`)+`) ORDER BY seq`, args...)
+	}
+	return c, task.Err()
+}
+
+// covers is the condition that events e are in the span, are of the audit's types, and arrived in time.
+func (s Scope) covers(lastArrival int64, args *db.Args) string {
+	if s.Until.IsZero() {
+		return `false`
+	}
+	return `coalesce(e.arrival, 0) <= ` + args.Add(lastArrival) + ` AND +e.sort_time >= ` + args.Add(s.Since.UnixMicro()) +
+		` AND (+e.sort_time < ` + args.Add(s.Until.UnixMicro()) + ` OR e.received_at < ` + args.Add(db.Stamp(s.Until)) + `) AND ` + queue.Filter{Types: s.Types}.TypeSQL(args)
+}
+
+// isOwed is the condition that the destination should have events e. One that has yet to be sent, and will be too old for that, is as good as expired.
+func (s Scope) isOwed(args *db.Args) string {
+	condition := `NOT e.test AND e.removed IS DISTINCT FROM 'erased' AND ` + s.Filter.TypeSQL(args) + `
+		AND e.seq NOT IN (SELECT seq FROM deliveries WHERE destination = ` + queue.NumberOf + ` AND state = 'expired')`
+	if s.Filter.MaxAge > 0 {
+		condition += ` AND NOT (e.sort_time < ` + args.Add(time.Now().Add(-s.Filter.MaxAge).UnixMicro()) + ` AND coalesce(
+			(SELECT state IN ('pending', 'waiting') AND NOT requested FROM deliveries WHERE seq = e.seq AND destination = ` + queue.NumberOf + `), ` + s.Filter.SQL(args) + `))`
+	}
+	return condition
+}
+
+// EachID passes each the ID and the seq of every event of the source.
+func (a Audits) EachID(ctx context.Context, each func(id string, seq int64)) error {
+	var id string
+	var seq int64
+	task, places := a.db.Task(ctx), []any{&id, &seq}
+	for after, read := `>=`, db.RowsPerRead; read == db.RowsPerRead; after = `>` {
+		read = 0
+		task.Query(func(row db.Row) error {
+			err := row.Scan(places...)
+			if read++; err == nil {
+				each(id, seq)
+			}
+			return err
+		}, `SELECT id, seq FROM events WHERE source = $1 AND id `+after+` $2 ORDER BY id LIMIT $3`, a.source, id, db.RowsPerRead)
+	}
+	return task.Err()
+}

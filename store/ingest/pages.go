@@ -1,0 +1,139 @@
+package ingest
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/store/internal/db"
+)
+
+// bytesPerCommit ends a transaction of large payloads early, as the WAL needs room for all of it.
+const bytesPerCommit = 32 << 20
+
+// A Step is one page of a log, and all that must commit with it.
+type Step struct {
+	Page schema.Page
+	// From is the ID that the cursor must still have, and To is what it becomes.
+	From string
+	To   Cursor
+	// Restart, unless nil, is where reading began afresh. It replaces the checkpoints.
+	Restart *Position
+	// CheckpointTime, unless zero, is the time for the checkpoint at To, whose entry has one that can't be right.
+	CheckpointTime time.Time
+	// Gap, unless nil, is a possible gap to record.
+	Gap *Gap
+	// Forget lists checkpoints that the log no longer holds.
+	Forget []string
+}
+
+// Counts say what became of a log's entries.
+type Counts struct {
+	// Pages and Fetched count the pages and all their entries.
+	Pages, Fetched int
+	// Stored counts the new events, and Duplicates those that were there already.
+	Stored, Duplicates int
+	// Quarantined counts the defective entries that hadn't been seen before.
+	Quarantined int
+}
+
+// Add adds more to the counts.
+func (c *Counts) Add(more Counts) {
+	c.Pages += more.Pages
+	c.Fetched += more.Fetched
+	c.Stored += more.Stored
+	c.Duplicates += more.Duplicates
+	c.Quarantined += more.Quarantined
+}
+
+// Commit stores pages and moves the cursor in one transaction, or after an error does neither. It takes at
+// least one step, and stops early if another writer is waiting: Counts.Pages says how many it took.
+//
+// Large transactions are quicker, and large batches take much memory. So once it has taken all
+// the steps, it may call more for those that have come meanwhile, and then lets go of the earlier ones.
+func (s Source) Commit(ctx context.Context, steps []Step, more func() []Step) (counts Counts, _ error) {
+	tookMore := false
+	err := s.write(ctx, func(t tx) {
+		if counts = (Counts{}); tookMore {
+			t.Fail(db.ErrBusy) // it can't run again without the first steps
+		}
+		for size := 0; len(steps) > 0; {
+			for _, step := range steps {
+				size += step.Page.Size
+			}
+			if !t.storeSteps(&counts, steps) || counts.Fetched >= t.Session.Limits().EntriesPerCommit || size >= bytesPerCommit {
+				break
+			}
+			next := more()
+			if len(next) == 0 {
+				break
+			}
+			steps, tookMore = next, true
+		}
+		t.thinCheckpoints()
+	})
+	if err != nil {
+		return Counts{}, err
+	}
+	return counts, nil
+}
+
+// storeSteps reports whether the transaction may go on.
+func (t tx) storeSteps(counts *Counts, steps []Step) bool {
+	for group := range slices.Chunk(steps, max(t.Session.Limits().EntriesAtOnce/max(len(steps[0].Page.Entries), 1), 1)) {
+		t.storePages(counts, group)
+		if t.advance(group); t.ShouldYield() {
+			return false
+		}
+	}
+	return true
+}
+
+// Repair stores entries as [Source.Commit] does, and leaves the cursor alone.
+func (s Source) Repair(ctx context.Context, entries []schema.Entry) (counts Counts, _ error) {
+	err := s.write(ctx, func(t tx) {
+		counts = Counts{}
+		t.storePages(&counts, []Step{{Page: schema.Page{Entries: entries}}})
+	})
+	if err != nil {
+		return Counts{}, err
+	}
+	return counts, nil
+}
+
+func (t tx) storePages(counts *Counts, steps []Step) {
+	var sound []*schema.Entry
+	for _, step := range steps {
+		counts.Pages++
+		counts.Fetched += len(step.Page.Entries)
+		for i := range step.Page.Entries {
+			if entry := &step.Page.Entries[i]; entry.Defect == "" {
+				sound = append(sound, entry)
+			} else if t.quarantine(entry) {
+				counts.Quarantined++
+			}
+		}
+	}
+	for _, isNew := range t.insert(db.FromLog, sound) {
+		if isNew {
+			counts.Stored++
+		} else {
+			counts.Duplicates++
+		}
+	}
+}
+
+// advance does all of some steps but their pages.
+func (t tx) advance(steps []Step) {
+	for i, step := range steps {
+		if i > 0 && step.From != steps[i-1].To.ID {
+			t.Fail(db.ErrCursorMoved)
+		}
+		if step.Gap != nil {
+			t.recordGap(*step.Gap)
+		}
+	}
+	t.swapCursor(steps[0].From, steps[len(steps)-1].To)
+	t.updateCheckpoints(steps)
+}

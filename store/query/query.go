@@ -1,0 +1,144 @@
+// Package query looks things up: events, their stories, counts, and how each source stands.
+// It may change in any release.
+package query
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/catchup/catchup/store/internal/db"
+	"github.com/catchup/catchup/store/queue"
+)
+
+// A Reader looks things up in one database.
+type Reader struct{ db *db.DB }
+
+// New is for package store.
+func New(d *db.DB) Reader { return Reader{d} }
+
+// A Query picks stored events. Each field that is set narrows it.
+type Query struct {
+	Source  string
+	IDs     []string
+	Subject string
+	// Types are globs, as in a [queue.Filter].
+	Types []string
+	// Origin is "webhook" or "log".
+	Origin string
+	// Since is inclusive and Until exclusive. They go by the provider's time, or else the time of arrival.
+	Since, Until time.Time
+	// Missed picks the events that no webhook ever brought.
+	Missed bool
+	// Latest keeps only the newest match of each subject, test messages aside.
+	Latest bool
+
+	// Destination is the one that the fields below are about. Empty means any.
+	Destination string
+	// Dead, Waiting and Expired pick the events that have a delivery in that state. Together they pick each kind.
+	Dead, Waiting, Expired bool
+	// Lacking picks the events that the latest audit found lacking, and that have not been accepted since.
+	Lacking bool
+	// Routed picks the events that have a delivery in any state.
+	Routed bool
+}
+
+// States lists those that the query asks for.
+func (q Query) States() (states []string) {
+	for state, picked := range map[queue.State]bool{queue.Dead: q.Dead, queue.Waiting: q.Waiting, queue.Expired: q.Expired} {
+		if picked {
+			states = append(states, string(state))
+		}
+	}
+	slices.Sort(states)
+	return states
+}
+
+// isNarrow reports whether some index finds the matches faster than the order of time does.
+func (q Query) isNarrow() bool {
+	return len(q.IDs) > 0 || q.Subject != "" || len(q.States()) > 0 || q.Lacking || q.Latest
+}
+
+// timeColumn is hidden from the planner where its index is the wrong one.
+func (q Query) timeColumn() string {
+	if q.isNarrow() {
+		return "+sort_time"
+	}
+	return "sort_time"
+}
+
+// SQL returns the query as a condition on events e. It reads only for [Query.Latest].
+func (q Query) SQL(r *db.Reader, args *db.Args) string {
+	if q.Latest {
+		return `seq = ANY(` + args.Add(q.latestOfEachSubject(r)) + `)`
+	}
+	condition := `true`
+	if q.Source != "" {
+		condition += ` AND unindexed(source) = ` + args.Add(q.Source)
+	}
+	if len(q.IDs) > 0 { // their index begins with the source
+		condition += ` AND source IN (` + storedSources + `) AND id = ANY(` + args.Add(q.IDs) + `)`
+	}
+	if q.Subject != "" {
+		condition += ` AND has_subject(` + args.Add(db.Label(q.Subject)) + `)`
+	}
+	if len(q.Types) > 0 {
+		condition += ` AND ` + queue.Filter{Types: q.Types}.TypeSQL(args)
+	}
+	if q.Origin != "" {
+		condition += ` AND origin = ` + args.Add(q.Origin)
+	}
+	if q.Missed {
+		condition += ` AND missed`
+	}
+	if !q.Since.IsZero() {
+		condition += ` AND ` + q.timeColumn() + ` >= ` + args.Add(q.Since.UnixMicro())
+	}
+	if !q.Until.IsZero() {
+		condition += ` AND ` + q.timeColumn() + ` < ` + args.Add(q.Until.UnixMicro())
+	}
+	return condition + q.deliverySQL(args)
+}
+
+// deliverySQL is the rest of a condition, for the fields that are about a destination.
+func (q Query) deliverySQL(args *db.Args) (condition string) {
+	if len(q.States()) == 0 && !q.Lacking && !q.Routed {
+		return ``
+	}
+	name := args.Add(q.Destination)
+	deliveries := `SELECT seq FROM deliveries d WHERE destination IN (SELECT number FROM destinations WHERE ` + name + ` IN ('', name))`
+	var inStates []string
+	for _, state := range q.States() {
+		inStates = append(inStates, deliveries+` AND state = '`+state+`'`) // spelt out, so that its index is used
+	}
+	if q.Lacking {
+		condition = ` AND seq IN (SELECT seq FROM lacking WHERE ` + name + ` IN ('', destination))`
+	}
+	if len(inStates) > 0 {
+		return condition + ` AND seq IN (` + strings.Join(inStates, ` UNION ALL `) + `)`
+	}
+	return cmp.Or(condition, ` AND EXISTS (`+deliveries+` AND d.seq = e.seq)`)
+}
+
+// latestOfEachSubject goes through the matches once. Sorting them in the database would take memory for each.
+func (q Query) latestOfEachSubject(r *db.Reader) (seqs []int64) {
+	type subject struct{ source, name string }
+	latest := map[subject]queue.Place{}
+	var args db.Args
+	q.Latest = false
+	condition := q.SQL(r, &args)
+	r.Query(func(row db.Row) error {
+		var s subject
+		var place queue.Place
+		err := row.Scan(&s.source, &s.name, &place.Time, &place.Seq)
+		if newest, found := latest[s]; !found || place.Compare(newest) > 0 {
+			latest[s] = place
+		}
+		return err
+	}, `SELECT source, subject, sort_time, seq FROM events e WHERE unindexed(subject) IS NOT NULL AND NOT test AND `+condition, args...)
+	for _, place := range latest {
+		seqs = append(seqs, place.Seq)
+	}
+	return seqs
+}

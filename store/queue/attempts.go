@@ -1,0 +1,99 @@
+package queue
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/catchup/catchup/store/internal/db"
+)
+
+// A long outage would add attempts without end, so a delivery keeps only its first and its latest ones.
+const firstAttemptsKept, latestAttemptsKept = 10, 40
+
+// An Attempt is one request of a delivery.
+type Attempt struct {
+	// Number counts the delivery's attempts from 1.
+	Number   int
+	EndedAt  time.Time
+	Accepted bool
+	// Status is a failure's HTTP status, or 0, and Detail its error or an excerpt of the answer.
+	Status int
+	Detail string
+}
+
+// An Outcome is an attempt, and what follows from it for its delivery and the destination.
+type Outcome struct {
+	Attempt
+	// Seq and Version are those of the [Delivery].
+	Seq, Version int64
+	// Failures are the retries that the delivery has used by now, and RetryAt is when the next is due: zero makes it dead.
+	Failures int
+	RetryAt  time.Time
+	// Outage puts the failure down to the destination, whose next success makes the delivery due.
+	Outage bool
+	// PauseUntil, unless zero, is how long nothing is to be sent to the destination. Disable stops that for good.
+	PauseUntil time.Time
+	Disable    bool
+	// Expired means that no request was made, because the event is past [Filter.MaxAge].
+	Expired bool
+}
+
+// Record saves outcomes in one transaction. They are in the order in which their attempts ended.
+func (q Queue) Record(ctx context.Context, outcomes []Outcome) error {
+	// A success ends the outage for the failures before it, and not for those after.
+	afterSuccess := 0
+	var accepted []int64
+	for i, o := range outcomes {
+		if o.Accepted {
+			afterSuccess, accepted = i+1, append(accepted, o.Seq)
+		}
+	}
+	before, after := outcomes[:afterSuccess], outcomes[afterSuccess:]
+	return q.db.Write(ctx, q.source, func(t *db.Tx) {
+		d := ensureDestination(t, q.source, q.name)
+		record(t, d.Number, before)
+		if len(before) > 0 && (!d.DownSince.IsZero() || slices.ContainsFunc(before, func(o Outcome) bool { return o.Outage })) {
+			endOutage(t, d)
+		}
+		record(t, d.Number, after)
+		t.Exec(`DELETE FROM lacking WHERE seq = ANY($1) AND destination = $2`, accepted, q.name)
+	})
+}
+
+func record(t *db.Tx, destination int64, outcomes []Outcome) {
+	for _, o := range outcomes {
+		if !o.Expired {
+			addAttempt(t, destination, o)
+		}
+		if o.Outage {
+			t.Exec(`UPDATE destinations SET down_since = $2 WHERE number = $1 AND down_since IS NULL`, destination, db.Stamp(o.EndedAt))
+		}
+		if !o.PauseUntil.IsZero() {
+			t.Exec(`UPDATE destinations SET paused_until = $2 WHERE number = $1 AND (paused_until IS NULL OR paused_until < $2)`, destination, db.Stamp(o.PauseUntil))
+		}
+		if o.Disable {
+			t.Exec(`UPDATE destinations SET disabled_at = $2 WHERE number = $1 AND disabled_at IS NULL`, destination, db.Stamp(o.EndedAt))
+		}
+	}
+	settle(t, destination, outcomes)
+}
+
+// addAttempt leaves out the answer if the event was erased meanwhile, as an answer may repeat the payload.
+func addAttempt(t *db.Tx, destination int64, o Outcome) {
+	t.Exec(`INSERT INTO attempts (seq, destination, number, ended_at, accepted, status, detail)
+		VALUES ($1, $2, $3, $4, $5, nullif($6, 0), (SELECT $7 FROM events WHERE $7 <> '' AND seq = $1 AND payload IS NOT NULL)) ON CONFLICT DO NOTHING`,
+		o.Seq, destination, o.Number, db.Stamp(o.EndedAt), o.Accepted, o.Status, o.Detail)
+	if stale := o.Number - latestAttemptsKept; stale > firstAttemptsKept {
+		t.Exec(`DELETE FROM attempts WHERE seq = $1 AND destination = $2 AND number = $3 AND NOT accepted`, o.Seq, destination, stale)
+	}
+}
+
+// endOutage makes all that waited for it due as of their own times, so that they go oldest first.
+// Their versions stay, as an attempt that is under way still counts.
+func endOutage(t *db.Tx, d Destination) {
+	t.Exec(`UPDATE deliveries INDEXED BY deliveries_in_outage SET outage = 'over', due = least(sort_time, $2)
+		WHERE destination = $1 AND outage = 'ongoing'`, d.Number, t.Now.UnixMicro())
+	t.Exec(`UPDATE destinations SET down_since = NULL, recoveries = recoveries + 1 WHERE number = $1`, d.Number)
+	t.Wake(d.Source)
+}

@@ -1,0 +1,86 @@
+package queue
+
+import (
+	"context"
+	"time"
+
+	"github.com/catchup/catchup/store/internal/db"
+)
+
+// A Backlog counts the events that a filter selects and the destination has yet to accept.
+type Backlog struct {
+	// Pending events never had an attempt. Waiting ones wait for another, and Due of those could have it now.
+	Pending, Waiting, Due int
+	// Oldest is the time of the oldest of them all, or zero.
+	Oldest time.Time
+	// WaitingSince is when the one that has waited longest could first have been sent, or zero.
+	WaitingSince time.Time
+}
+
+// Events counts them all.
+func (b Backlog) Events() int { return b.Pending + b.Waiting }
+
+// Backlog counts the queue's backlog under a filter. Under the recorded one it reads running counts, and
+// only the events that have yet to be routed. Under any other it reads all of the source's events.
+func (q Queue) Backlog(ctx context.Context, filter Filter) (Backlog, error) {
+	task := q.db.Task(ctx)
+	return ReadBacklog(task.Reader, ReadDestination(task.Reader, q.source, q.name), filter), task.Err()
+}
+
+// countedDeliveries reads the running counts and the ends of the indexes. Each subquery spells
+// the state as its index does, and avoids min(), for which PostgreSQL might read the whole index.
+const countedDeliveries = `SELECT pending, 0, 0,
+		(SELECT due FROM deliveries INDEXED BY deliveries_by_state WHERE destination = $1 AND state = 'pending' ORDER BY 1 LIMIT 1),
+		(SELECT queued_at FROM deliveries INDEXED BY deliveries_by_age WHERE destination = $1 AND state || '' IN ('pending', 'waiting') ORDER BY 1 LIMIT 1)
+	FROM destinations WHERE number = $1
+	UNION ALL SELECT 0, waiting,
+		(SELECT count(*) FROM deliveries INDEXED BY deliveries_by_state WHERE destination = $1 AND state = 'waiting' AND due > $3),
+		(SELECT sort_time FROM deliveries INDEXED BY deliveries_waiting WHERE destination = $1 AND state || '' = 'waiting' ORDER BY 1 LIMIT 1), NULL
+	FROM destinations WHERE number = $1`
+
+// ReadBacklog is [Queue.Backlog] for the other packages of the store.
+// It asks for all parts in one statement, so that routing can't move an event between two of them unseen.
+func ReadBacklog(r *db.Reader, d Destination, filter Filter) (b Backlog) {
+	args := db.Args{d.Number, d.Source, time.Now().UnixMicro()}
+	selected := filter.SQL(&args)
+	routed, mark := countedDeliveries, `(SELECT routed_to FROM destinations WHERE number = $1)`
+	if !filter.selectsAs(d.Filter) {
+		mark = `0`
+	}
+	if mark == `0` || d.rerouting {
+		routed = `SELECT count(*) FILTER (WHERE state = 'pending'), count(*) FILTER (WHERE state = 'waiting'),
+				count(*) FILTER (WHERE state = 'waiting' AND due > $3), min(d.sort_time), min(queued_at)
+			FROM deliveries d CROSS JOIN events e ON e.seq = d.seq
+			WHERE destination = $1 AND (state = 'pending' OR state = 'waiting') AND (requested OR ` + selected + `)`
+	}
+	unrouted := ` UNION ALL SELECT count(*), 0, 0, min(+e.sort_time), min(` + queuedAt + `) FROM events e`
+	isOwed := ` AND e.source = $2 AND ` + selected + ` AND ` + StateAt(`$1`) + ` IS NULL`
+	r.Query(func(row db.Row) error {
+		var pending, waiting, notDue int
+		err := row.Scan(&pending, &waiting, &notDue, db.Earliest(&b.Oldest), db.Earliest(&b.WaitingSince))
+		b.Pending, b.Waiting, b.Due = b.Pending+pending, b.Waiting+waiting, b.Due+waiting-notDue
+		return err
+	}, routed+unrouted+` INDEXED BY events_to_parse WHERE NOT e.parsed`+isOwed+
+		// Without the upper bound PostgreSQL expects a third of all events, and reads the whole table.
+		unrouted+` INDEXED BY events_by_arrival WHERE e.parsed AND e.arrival > `+mark+` AND e.arrival <= `+db.LastArrival(`$2`)+isOwed, args...)
+	return b
+}
+
+// States returns those of some events' deliveries. An event that has none is left out.
+func (q Queue) States(ctx context.Context, seqs []int64) (map[int64]State, error) {
+	task := q.db.Task(ctx)
+	return ReadStates(task.Reader, q.source, q.name, seqs), task.Err()
+}
+
+// ReadStates is [Queue.States] for the other packages of the store.
+func ReadStates(r *db.Reader, source, name string, seqs []int64) map[int64]State {
+	states := map[int64]State{}
+	r.Query(func(row db.Row) error {
+		var seq int64
+		var state State
+		err := row.Scan(&seq, &state)
+		states[seq] = state
+		return err
+	}, `SELECT seq, state FROM deliveries WHERE seq = ANY($3) AND destination = `+NumberOf, source, name, seqs)
+	return states
+}

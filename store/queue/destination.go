@@ -1,0 +1,173 @@
+package queue
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/catchup/catchup/store/internal/db"
+)
+
+// Settings are where a destination's events go, and which of them.
+type Settings struct {
+	// Target names the application. It is logged, so it must hold no secret.
+	Target string
+	Filter
+}
+
+// Equal reports whether two settings do the same.
+func (s Settings) Equal(other Settings) bool {
+	return s.Target == other.Target && s.selectsAs(other.Filter) && s.MaxAge.Microseconds() == other.MaxAge.Microseconds()
+}
+
+// String describes them for a person.
+func (s Settings) String() string {
+	text := "to " + s.Target
+	if s.OnRequest {
+		text += " on request only"
+	} else if !s.Since.IsZero() {
+		text += " since " + s.Since.UTC().Truncate(time.Microsecond).Format(time.RFC3339Nano)
+	}
+	if len(s.Types) > 0 {
+		text += ", types " + strings.Join(asSet(s.Types), " ")
+	}
+	if len(s.ExceptTypes) > 0 {
+		text += ", except " + strings.Join(asSet(s.ExceptTypes), " ")
+	}
+	if s.SkipDelivered {
+		text += ", skipping the delivered"
+	}
+	if s.MaxAge > 0 {
+		text += ", at most " + s.MaxAge.Truncate(time.Microsecond).String() + " old"
+	}
+	return text
+}
+
+// A Destination is one of a source's, as the database has it.
+type Destination struct {
+	Source, Name string
+	// Number is its key in the database, or 0 if it isn't recorded.
+	Number int64
+	// Configured is false until something has forwarded to it. Its Settings select nothing until then.
+	Configured bool
+	Settings
+	// RoutedTo is the routing mark. Events that arrived after it have no delivery yet.
+	RoutedTo      int64
+	Dead, Expired int
+	// DownSince is zero unless it has been unreachable, with no success, since then.
+	DownSince time.Time
+	// DisabledAt is zero unless it answered 410 Gone then. Nothing is sent to it until [Queue.Enable].
+	DisabledAt time.Time
+
+	rerouting            bool
+	revision, recoveries int64
+}
+
+const selectDestinations = `SELECT source, name, number, target IS NOT NULL, coalesce(target, ''), on_request, since, types, except_types,
+	skip_delivered, max_age, routed_to, dead, expired, down_since, disabled_at, routed_to < reroute_to, revision, recoveries FROM destinations`
+
+func scanDestination(row db.Row, d *Destination) error {
+	err := row.Scan(&d.Source, &d.Name, &d.Number, &d.Configured, &d.Target, &d.OnRequest, db.Time(&d.Since), db.Texts(&d.Types), db.Texts(&d.ExceptTypes),
+		&d.SkipDelivered, &d.MaxAge, &d.RoutedTo, &d.Dead, &d.Expired, db.Time(&d.DownSince), db.Time(&d.DisabledAt), &d.rerouting, &d.revision, &d.recoveries)
+	d.MaxAge *= time.Microsecond
+	return err
+}
+
+// ReadDestinations returns a source's destinations, in the order of their names.
+func ReadDestinations(r *db.Reader, source string) []Destination {
+	return db.All(r, scanDestination, selectDestinations+` WHERE source = $1 ORDER BY name`, source)
+}
+
+// ReadDestination is [Queue.Destination] for the other packages of the store.
+func ReadDestination(r *db.Reader, source, name string) Destination {
+	d := Destination{Source: source, Name: name, Settings: Settings{Filter: Filter{OnRequest: true}}}
+	r.Query(func(row db.Row) error { return scanDestination(row, &d) }, selectDestinations+` WHERE source = $1 AND name = $2`, source, name)
+	return d
+}
+
+// Destination returns the queue's, whether or not it is recorded.
+func (q Queue) Destination(ctx context.Context) (Destination, error) {
+	task := q.db.Task(ctx)
+	return ReadDestination(task.Reader, q.source, q.name), task.Err()
+}
+
+// ensureDestination records one that is new, with a filter that selects nothing.
+func ensureDestination(t *db.Tx, source, name string) Destination {
+	d := ReadDestination(t.Reader, source, name)
+	if d.Number == 0 {
+		d.Number = db.Value[int64](t.Reader, `INSERT INTO destinations (source, name) VALUES ($1, $2) RETURNING number`, source, name)
+	}
+	return d
+}
+
+// Configure records the destination's settings. Under another filter its events are routed again from
+// the start. Another target is not held to what the last one answered: it is not disabled, paused or down.
+func (q Queue) Configure(ctx context.Context, s Settings) error {
+	return q.db.Write(ctx, q.source, func(t *db.Tx) {
+		d := ensureDestination(t, q.source, q.name)
+		if d.Configured && d.Target != s.Target {
+			t.Exec(`UPDATE destinations SET disabled_at = NULL, paused_until = NULL WHERE number = $1`, d.Number)
+			endOutage(t, d)
+		}
+		if !s.selectsAs(d.Filter) {
+			t.Exec(`UPDATE destinations SET routed_to = 0, reroute_to = `+db.LastArrival(`$1`)+`, filter_set_at = $3 WHERE number = $2`, q.source, d.Number, t.Now.UnixMicro())
+		}
+		t.Exec(`UPDATE destinations SET target = $2, on_request = $3, since = $4, types = $5, except_types = $6, skip_delivered = $7, max_age = $8 WHERE number = $1`,
+			d.Number, s.Target, s.OnRequest, db.Stamp(s.Since), db.JSONArray(s.Types), db.JSONArray(s.ExceptTypes), s.SkipDelivered, s.MaxAge.Microseconds())
+		Revise(t, q.source, q.name)
+	})
+}
+
+// Revise has a destination's dispatchers drop the deliveries that they have read ahead.
+func Revise(t *db.Tx, source, name string) {
+	t.Exec(`UPDATE destinations SET revision = revision + 1 WHERE source = $1 AND name = $2`, source, name)
+	t.Wake(source)
+}
+
+// Enable has sending go on after a 410 Gone.
+func (q Queue) Enable(ctx context.Context) error {
+	return q.db.Write(ctx, q.source, func(t *db.Tx) {
+		t.Exec(`UPDATE destinations SET disabled_at = NULL, paused_until = NULL WHERE source = $1 AND name = $2`, q.source, q.name)
+		Revise(t, q.source, q.name)
+	})
+}
+
+// Drop forgets the destination for good, with its deliveries and their attempts. The events stay.
+// While a process forwards to it, the error is store.ErrLocked.
+func (q Queue) Drop(ctx context.Context) error {
+	ctx, unlock, err := q.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	task := q.db.Task(ctx)
+	number := ReadDestination(task.Reader, q.source, q.name).Number
+	if number == 0 {
+		return task.Err()
+	}
+	// Should this be cut short, what is left must not be routed again.
+	task.Write(q.source, func(t *db.Tx) { t.Exec(`UPDATE destinations SET on_request = true WHERE number = $1`, number) })
+	q.deleteRows(task, `attempts`, number)
+	q.deleteRows(task, `deliveries`, number)
+	task.Write(q.source, func(t *db.Tx) {
+		t.Exec(`DELETE FROM deliveries WHERE destination = $1 AND state = 'waiting'`, number) // replayed meanwhile
+		t.Exec(`DELETE FROM destinations WHERE number = $1`, number)
+		t.Exec(`DELETE FROM lacking WHERE source = $1 AND destination = $2`, q.source, q.name)
+		t.Exec(`DELETE FROM audits WHERE source = $1 AND destination = $2`, q.source, q.name)
+	})
+	return task.Err()
+}
+
+// deleteRows deletes a destination's rows from a table, in short transactions.
+func (q Queue) deleteRows(task db.Task, table string, destination int64) {
+	for after := int64(0); ; {
+		seqs := db.Column[int64](task.Reader, `SELECT seq FROM `+table+` WHERE seq > $2 AND destination = $1 ORDER BY seq LIMIT $3`, destination, after, db.RowsPerWrite)
+		if len(seqs) == 0 {
+			return
+		}
+		task.Write(q.source, func(t *db.Tx) {
+			t.Exec(`DELETE FROM `+table+` WHERE destination = $1 AND seq = ANY($2)`, destination, seqs)
+		})
+		after = seqs[len(seqs)-1]
+	}
+}

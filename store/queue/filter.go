@@ -1,0 +1,79 @@
+package queue
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/store/internal/db"
+)
+
+// A Filter selects the events that go to a destination. If it is widened later, the
+// older events that now match are sent. No filter selects a test message.
+type Filter struct {
+	// Since is the provider's time of the oldest event to send. Zero means all of history.
+	Since time.Time
+	// OnRequest selects nothing, so that only what is replayed is sent.
+	OnRequest bool
+	// Types are globs, in which * matches any text and ? one character. None means every type.
+	Types []string
+	// ExceptTypes are globs of the types to leave out.
+	ExceptTypes []string
+	// SkipDelivered leaves out what the provider's log calls delivered, unless a webhook brought it here.
+	SkipDelivered bool
+	// MaxAge expires a delivery whose event is older than this when its turn comes, unless it was replayed. Zero means no limit.
+	MaxAge time.Duration
+}
+
+// SQL returns the condition that the filter puts on stored events e.
+func (f Filter) SQL(args *db.Args) string {
+	if f.OnRequest {
+		return `false`
+	}
+	condition := `NOT e.test AND e.payload IS NOT NULL AND ` + f.TypeSQL(args)
+	if !f.Since.IsZero() {
+		condition += ` AND +e.sort_time >= ` + args.Add(f.Since.UnixMicro())
+	}
+	if f.SkipDelivered {
+		condition += ` AND NOT (e.missed AND e.log_status IS NOT DISTINCT FROM 'delivered')`
+	}
+	return `(` + condition + `)`
+}
+
+// TypeSQL is the part of [Filter.SQL] that concerns the type.
+func (f Filter) TypeSQL(args *db.Args) string {
+	condition := `true`
+	if len(f.Types) > 0 {
+		condition = `matches(coalesce(e.type, ''), ` + args.Add(db.Globs(f.Types)) + `)`
+	}
+	if len(f.ExceptTypes) > 0 {
+		condition += ` AND NOT (matches(coalesce(e.type, ''), ` + args.Add(db.Globs(f.ExceptTypes)) + `))`
+	}
+	return condition
+}
+
+// Selects is [Filter.SQL] for an entry that isn't stored, and that no webhook has brought.
+func (f Filter) Selects(entry schema.Entry) bool {
+	matchesType := func(glob string) bool { return Matches(glob, db.Label(entry.Type)) }
+	takesType := (len(f.Types) == 0 || slices.ContainsFunc(f.Types, matchesType)) && !slices.ContainsFunc(f.ExceptTypes, matchesType)
+	isSkipped := f.SkipDelivered && entry.Status == "delivered"
+	return takesType && !isSkipped && !f.OnRequest && !entry.Test && db.SortTime(entry.Event, time.Now()) >= f.Since.UnixMicro()
+}
+
+// Matches reports whether text matches a glob, in which only * and ? are special.
+func Matches(glob, text string) bool {
+	matched, _ := path.Match(plainGlob.Replace(glob), strings.ReplaceAll(text, "/", "\x00"))
+	return matched
+}
+
+var plainGlob = strings.NewReplacer(`\`, `\\`, `[`, `\[`, "/", "\x00")
+
+// selectsAs leaves out MaxAge, which counts only at a delivery's turn.
+func (f Filter) selectsAs(other Filter) bool {
+	return f.OnRequest == other.OnRequest && (f.OnRequest || f.Since.UnixMicro() == other.Since.UnixMicro()) && f.SkipDelivered == other.SkipDelivered &&
+		slices.Equal(asSet(f.Types), asSet(other.Types)) && slices.Equal(asSet(f.ExceptTypes), asSet(other.ExceptTypes))
+}
+
+func asSet(globs []string) []string { return slices.Compact(slices.Sorted(slices.Values(globs))) }

@@ -1,0 +1,52 @@
+package queue
+
+import (
+	"context"
+	"time"
+
+	"github.com/catchup/catchup/store/internal/db"
+)
+
+// Route gives each event that has arrived since the last call its delivery, if the recorded filter selects it.
+func (q Queue) Route(ctx context.Context) error {
+	task := q.db.Task(ctx)
+	q.routeAll(task)
+	return task.Err()
+}
+
+func (q Queue) routeAll(task db.Task) {
+	behind := db.Value[bool](task.Reader, `SELECT routed_to < `+db.LastArrival(`$1`)+` FROM destinations WHERE source = $1 AND name = $2`, q.source, q.name)
+	for behind && task.Err() == nil {
+		task.Write(q.source, func(t *db.Tx) {
+			d := ReadDestination(t.Reader, q.source, q.name)
+			for behind = routeSome(t, &d); behind && !t.ShouldYield() && time.Since(t.Now) < time.Second; {
+				behind = routeSome(t, &d)
+			}
+		})
+	}
+}
+
+// routeSome moves the routing mark past the next events, and makes their deliveries agree with the filter.
+func routeSome(t *db.Tx, d *Destination) (more bool) {
+	var events int
+	var upTo, firstSeq, lastSeq int64
+	t.Query(db.Into(&events, &upTo, &firstSeq, &lastSeq), `SELECT count(*), coalesce(max(arrival), 0), coalesce(min(seq), 0), coalesce(max(seq), 0)
+		FROM (SELECT e.arrival AS arrival, e.seq FROM events e INDEXED BY events_by_arrival WHERE e.source = $1 AND e.arrival > $2 ORDER BY 1 LIMIT $3) AS next`,
+		d.Source, d.RoutedTo, db.RowsPerWrite)
+	if events == 0 || d.Number == 0 {
+		return false
+	}
+	withdraw(t, *d, firstSeq, lastSeq)
+	route(t, *d, upTo)
+	t.Exec(`UPDATE destinations SET routed_to = $2 WHERE number = $1`, d.Number, upTo)
+	d.RoutedTo = upTo
+	return events == db.RowsPerWrite
+}
+
+// RouteAgain takes the routing mark of some destinations back to before some events e, which have changed.
+// Both are conditions, in which the source is $1.
+func RouteAgain(t *db.Tx, destinations, events string, args ...any) {
+	first := `(SELECT min(+e.arrival) FROM events e WHERE ` + events + `)`
+	t.Exec(`UPDATE destinations SET routed_to = `+first+` - 1, reroute_to = `+db.LastArrival(`$1`)+`, revision = revision + 1
+		WHERE source = $1 AND `+destinations+` AND routed_to >= `+first, args...)
+}

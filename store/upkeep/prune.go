@@ -1,0 +1,82 @@
+package upkeep
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/catchup/catchup/store/audit"
+	"github.com/catchup/catchup/store/internal/db"
+	"github.com/catchup/catchup/store/queue"
+)
+
+// payloadsPerWrite keeps short the transactions that remove payloads.
+const payloadsPerWrite = 500
+
+// A Pruned says what [Upkeep.Prune] did.
+type Pruned struct {
+	// Events counts the payloads that were dropped, and Bytes their size.
+	Events int
+	Bytes  int64
+	// Spared counts those that are old enough, but that some destination still needs.
+	Spared int
+}
+
+// Prune drops the payloads of source's events from before a time, and the answers about them, in short
+// transactions. The IDs stay, so no re-read brings them back. With dryRun it only reads.
+func (u Upkeep) Prune(ctx context.Context, source string, declared Declared, before time.Time, dryRun bool) (p Pruned, _ error) {
+	task := u.db.Task(ctx)
+	for after := (queue.Place{Time: math.MinInt64}); ; {
+		sizes := map[int64]int64{}
+		task.Query(func(row db.Row) error {
+			var size int64
+			err := row.Scan(&after.Time, &after.Seq, &size)
+			sizes[after.Seq] = size
+			return err
+		}, `SELECT sort_time, seq, octet_length(payload) FROM events INDEXED BY events_by_time
+			WHERE source = $1 AND payload IS NOT NULL AND parsed AND (sort_time, seq) > ($2, $3) AND sort_time < $4 ORDER BY sort_time, seq LIMIT $5`,
+			source, after.Time, after.Seq, before.UnixMicro(), payloadsPerWrite)
+		dropped := unneeded(task.Reader, source, declared, slices.Collect(maps.Keys(sizes)))
+		if !dryRun && len(dropped) > 0 {
+			task.Write(source, func(t *db.Tx) {
+				dropped = unneeded(t.Reader, source, declared, dropped) // a replay may have come between
+				removePayloads(t, dropped, "pruned")
+			})
+		}
+		if len(sizes) == 0 || task.Err() != nil {
+			return p, task.Err()
+		}
+		p.Events, p.Spared = p.Events+len(dropped), p.Spared+len(sizes)-len(dropped)
+		for _, seq := range dropped {
+			p.Bytes += sizes[seq]
+		}
+	}
+}
+
+// unneeded leaves out the events that some destination has yet to accept, routed or not, or was found to lack.
+func unneeded(r *db.Reader, source string, declared Declared, seqs []int64) []int64 {
+	args, needed := db.Args{seqs}, audit.IsLacking(`true`)
+	orOwedTo := func(number int64, filter queue.Filter) {
+		needed += ` OR coalesce(` + queue.StateAt(args.Add(number)) + ` IN ('pending', 'waiting', 'dead'), ` + filter.SQL(&args) + `)`
+	}
+	numbers := map[string]int64{}
+	for _, d := range queue.ReadDestinations(r, source) {
+		numbers[d.Name] = d.Number
+		orOwedTo(d.Number, d.Filter)
+	}
+	for _, name := range slices.Sorted(maps.Keys(declared)) {
+		orOwedTo(numbers[name], declared[name])
+	}
+	return db.Column[int64](r, `SELECT seq FROM events e WHERE seq = ANY($1) AND NOT (`+needed+`)`, args...)
+}
+
+// removePayloads also cancels the events' deliveries, and drops the application's answers, which may repeat a payload.
+func removePayloads(t *db.Tx, seqs []int64, why string) {
+	// Assigning seq makes SQLite delete and insert each row, which merges the pages that
+	// empty out. Changed in place, they would stay mostly empty, and never be used again.
+	t.Exec(`UPDATE events SET seq = seq, payload = NULL, removed = $2 WHERE seq = ANY($1)`, seqs, why)
+	t.Exec(`UPDATE attempts SET detail = NULL WHERE seq = ANY($1) AND detail IS NOT NULL`, seqs)
+	queue.Cancel(t, seqs)
+}
