@@ -8,18 +8,20 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/catchup/catchup/store/internal/postgres"
+	"github.com/catchup/catchup/store/query"
+	"github.com/catchup/catchup/store/queue"
 )
 
-func marksOf(t *testing.T, s *Store) Marks {
+func marksOf(t *testing.T, s *Store) query.Marks {
 	t.Helper()
-	marks, err := s.Marks(t.Context())
+	marks, err := s.Query().Marks(t.Context())
 	require.NoError(t, err)
 	return marks
 }
 
-func arrived(t *testing.T, s *Store, q Query, since, upTo Marks) (ids []string) {
+func arrived(t *testing.T, s *Store, q query.Query, since, upTo query.Marks) (ids []string) {
 	t.Helper()
-	require.NoError(t, s.Arrivals(t.Context(), q, since, upTo, func(r Record) error { ids = append(ids, r.ID); return nil }))
+	require.NoError(t, s.Query().Arrivals(t.Context(), q, since, upTo, func(r query.Record) error { ids = append(ids, r.ID); return nil }))
 	return ids
 }
 
@@ -40,9 +42,9 @@ func TestEventsOfSeveralSourcesArriveOnceEachAndInOrder(t *testing.T) {
 		second := marksOf(t, s)
 		receiveAll(t, s, "a", event(5))
 
-		assert.Equal(t, idsOf(9, 8, 7, 6), arrived(t, s, Query{}, first, second))
-		assert.Equal(t, idsOf(9, 6), arrived(t, s, Query{Source: "b"}, first, second))
-		assert.Equal(t, idsOf(5), arrived(t, s, Query{}, second, marksOf(t, s)))
+		assert.Equal(t, idsOf(9, 8, 7, 6), arrived(t, s, query.Query{}, first, second))
+		assert.Equal(t, idsOf(9, 6), arrived(t, s, query.Query{Source: "b"}, first, second))
+		assert.Equal(t, idsOf(5), arrived(t, s, query.Query{}, second, marksOf(t, s)))
 	})
 }
 
@@ -50,10 +52,10 @@ func TestAWatcherHearsOfAnotherProcessesChangesToItsSource(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		t.Parallel()
 		other := openAt(t, locationOf(s))
-		forward(t, other, Filter{})
-		changed, stop := s.Watch(source)
+		forward(t, app(other), Filter{})
+		changed, stop := s.Source(source).Watch()
 		defer stop()
-		bystander, stopBystander := s.Watch("bystander")
+		bystander, stopBystander := s.Source("bystander").Watch()
 		defer stopBystander()
 		await := func(changed <-chan struct{}, what string) {
 			select {
@@ -69,9 +71,9 @@ func TestAWatcherHearsOfAnotherProcessesChangesToItsSource(t *testing.T) {
 		await(changed, "a webhook")
 		execute(t, outsiderOf(t, s), ownInsert, source, id(1), "a.b", "{}")
 		await(changed, "an outside row")
-		replay(t, other, Query{IDs: idsOf(0)})
+		replay(t, other, query.Query{IDs: idsOf(0)})
 		await(changed, "a replay")
-		attempt(t, other, 0, Attempt{RetryAt: epoch, Disable: true})
+		attempt(t, app(other), 0, queue.Outcome{RetryAt: epoch, Disable: true})
 		await(changed, "a 410")
 		assert.Empty(t, bystander)
 	})
@@ -79,9 +81,9 @@ func TestAWatcherHearsOfAnotherProcessesChangesToItsSource(t *testing.T) {
 
 func TestAWatcherHearsOfItsOwnStoresCommitAtOnce(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
-		changed, stop := s.Watch(source)
+		changed, stop := s.Source(source).Watch()
 		defer stop()
-		receiveAll(t, s.For("billing"), source, event(0))
+		receiveAll(t, s, source, event(0))
 		assert.Len(t, changed, 1)
 	})
 }
@@ -90,17 +92,28 @@ func TestMarksComeBackFromTheirTextAndDamagedTextIsRefused(t *testing.T) {
 	s := newSQLite(t)
 	receiveAll(t, s, source, event(0), event(1))
 	receiveAll(t, s, "odd &=\nname", event(2))
-	erase(t, s, "usr_0")
-	for _, marks := range []Marks{{}, marksOf(t, s)} {
+	for _, marks := range []query.Marks{{}, marksOf(t, s)} {
 		text, err := marks.MarshalText()
 		require.NoError(t, err)
-		for _, saved := range []string{string(text), "\ufeff" + string(text) + "\r\n"} {
-			read := Marks{"stale=1", 9}
+		for _, saved := range []string{string(text), " " + string(text) + "\r\n"} {
+			read := query.Marks{"stale": 1}
 			require.NoError(t, read.UnmarshalText([]byte(saved)))
 			assert.Equal(t, marks, read)
 		}
 	}
-	for _, damaged := range []string{"", "120", "arrivals:watcher=12", "arrivals:watcher=x erasures:0", "arrivals:watcher=-1 erasures:0", "arrivals:%zz=1 erasures:0"} {
-		assert.ErrorContains(t, new(Marks).UnmarshalText([]byte(damaged)), "not a position", damaged)
+	for _, damaged := range []string{"", "120", "arrivals:watcher=12", "arrivals:watcher=12 en", "arrivals:watcher=12 erasures:", "arrivals:watcher=x erasures:0", "arrivals:watcher=-1 erasures:0", "arrivals:%zz=1 erasures:0"} {
+		assert.ErrorContains(t, new(query.Marks).UnmarshalText([]byte(damaged)), "not a position", damaged)
 	}
+}
+
+func TestAFollowerGoesOnFromTheTextThatFormat2Saved(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		commit(t, s, step(0, 121))
+		for _, saved := range []string{"arrivals:watcher=120 erasures:0", "arrivals:watcher=120 erasures:37\n"} {
+			var marks query.Marks
+			require.NoError(t, marks.UnmarshalText([]byte(saved)))
+			assert.Equal(t, query.Marks{source: 120}, marks)
+			assert.Equal(t, idsOf(120, 121), arrived(t, s, query.Query{}, marks, marksOf(t, s)))
+		}
+	})
 }

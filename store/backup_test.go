@@ -9,12 +9,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/catchup/catchup/store/query"
 )
 
 func TestABackupIsWholePrivateAndOverwritesNothing(t *testing.T) {
 	s, path := newSQLite(t), filepath.Join(t.TempDir(), "copy?.db")
 	commit(t, s, step(0, 9))
-	size, err := s.Backup(t.Context(), path)
+	size, err := s.Upkeep().Backup(t.Context(), path)
 	require.NoError(t, err)
 	info, err := os.Stat(path)
 	require.NoError(t, err)
@@ -22,16 +24,16 @@ func TestABackupIsWholePrivateAndOverwritesNothing(t *testing.T) {
 	assert.Equal(t, os.FileMode(0o600), info.Mode())
 
 	commit(t, s, step(10, 19))
-	_, err = s.Backup(t.Context(), path)
+	_, err = s.Upkeep().Backup(t.Context(), path)
 	require.ErrorIs(t, err, os.ErrExist)
 	restored := openAt(t, path)
-	assert.Len(t, listed(t, restored, Query{}), 10)
+	assert.Len(t, listed(t, restored, query.Query{}), 10)
 	assert.Equal(t, id(9), cursorID(t, restored))
 }
 
 func TestAKilledBackupLeavesNothingUnderItsNameAndTheNextClearsUp(t *testing.T) {
 	if from := os.Getenv("CATCHUP_TEST_BACKUP_FROM"); from != "" {
-		_, err := openAt(t, from).Backup(t.Context(), os.Getenv("CATCHUP_TEST_BACKUP_TO"))
+		_, err := openAt(t, from).Upkeep().Backup(t.Context(), os.Getenv("CATCHUP_TEST_BACKUP_TO"))
 		require.NoError(t, err)
 		return
 	}
@@ -67,7 +69,7 @@ func TestAKilledBackupLeavesNothingUnderItsNameAndTheNextClearsUp(t *testing.T) 
 	require.NotEmpty(t, names())
 
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "someones.partial-1"), nil, 0o600))
-	_, err := s.Backup(t.Context(), filepath.Join(folder, "next.db"))
+	_, err := s.Upkeep().Backup(t.Context(), filepath.Join(folder, "next.db"))
 	require.NoError(t, err)
 	assert.Equal(t, []string{"next.db", "someones.partial-1"}, names())
 }

@@ -8,8 +8,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store/internal/postgres"
 	"github.com/catchup/catchup/store/internal/postgres/postgrestest"
+	"github.com/catchup/catchup/store/query"
+	"github.com/catchup/catchup/store/queue"
 )
 
 var benchEvents = flag.Int("events", 1_000_000, "how many events the benchmarks store")
@@ -43,17 +46,34 @@ func fillFormat1(b *testing.B, location string, forwarded bool) {
 	require.NoError(b, own.Close())
 }
 
-// BenchmarkMigration opens a database of format 1 whose events were all forwarded. Run it with -benchtime=1x.
+// BenchmarkMigration opens a database of each older format whose events were all forwarded. Run it with -benchtime=1x.
 func BenchmarkMigration(b *testing.B) {
-	benchEachEngine(b, func(b *testing.B, newLocation func() string) {
-		for b.Loop() {
-			b.StopTimer()
-			location := newLocation()
-			fillFormat1(b, location, true)
-			b.StartTimer()
-			openAt(b, location)
-		}
-	})
+	for format := 1; format < schema.Format; format++ {
+		b.Run(fmt.Sprint("from format ", format), func(b *testing.B) {
+			benchEachEngine(b, func(b *testing.B, newLocation func() string) {
+				for b.Loop() {
+					b.StopTimer()
+					location := newLocation()
+					fillFormat1(b, location, true)
+					migrateByHand(b, location, format)
+					b.StartTimer()
+					require.Equal(b, *benchEvents, statusOf(b, openAt(b, location)).FromLog)
+				}
+			})
+		})
+	}
+}
+
+// migrateByHand takes a database of format 1 to a later one, where Open would go on to the newest.
+func migrateByHand(b *testing.B, location string, format int) {
+	own, engine := outsider(b, location), "sqlite"
+	if postgres.IsURL(location) {
+		engine = "postgres"
+	}
+	for done := 1; done < format; done++ {
+		execute(b, own, fmt.Sprintf("BEGIN; %s\nINSERT INTO catchup_migrations VALUES (%d, '2026-08-28T10:00:00.000000Z'); COMMIT", schema.Migrations(engine)[done], done+1))
+	}
+	require.NoError(b, own.Close())
 }
 
 // BenchmarkNothingNew is what forwarding adds to a sync that finds nothing. A filter that
@@ -64,18 +84,18 @@ func BenchmarkNothingNew(b *testing.B) {
 			location := newLocation()
 			fillFormat1(b, location, name == "plain")
 			s := openAt(b, location)
-			forward(b, s, filter)
-			for _, o := range queued(b, s, false) {
-				record(b, s, Attempt{Accepted: true}.of(o))
+			forward(b, app(s), filter)
+			for _, o := range queued(b, app(s), false) {
+				record(b, app(s), of(o, accepted))
 			}
 			b.Run(name, func(b *testing.B) {
 				for b.Loop() {
-					forward(b, s, filter)
-					queueOf(b, s, Queue{})
-					backlog, err := s.Backlog(b.Context(), source, filter)
+					forward(b, app(s), filter)
+					poll(b, app(s), queue.News{})
+					backlog, err := app(s).Backlog(b.Context(), filter)
 					require.NoError(b, err)
 					require.Zero(b, backlog)
-					require.Empty(b, append(queued(b, s, false), queued(b, s, true)...))
+					require.Empty(b, append(queued(b, app(s), false), queued(b, app(s), true)...))
 				}
 			})
 		}
@@ -91,15 +111,13 @@ func BenchmarkStatus(b *testing.B) {
 		status := func(retries int) func(*testing.B) {
 			return func(b *testing.B) {
 				for b.Loop() {
-					status, err := s.Status(b.Context(), source)
-					require.NoError(b, err)
-					require.Equal(b, retries, status.Backlog.DueRetries)
-					require.Equal(b, status.Backlog, destinationsOf(b, s)[0].Backlog)
+					require.Equal(b, *benchEvents, statusOf(b, s).FromLog)
+					require.Equal(b, retries, destinationsOf(b, s)[0].Backlog.Due)
 				}
 			}
 		}
 		b.Run("plain", status(0))
-		replay(b, s, Query{})
+		replay(b, s, query.Query{})
 		b.Run("replayed", status(*benchEvents))
 	})
 }

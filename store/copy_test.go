@@ -9,40 +9,43 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/store/audit"
+	"github.com/catchup/catchup/store/ingest"
 	"github.com/catchup/catchup/store/internal/db"
 	"github.com/catchup/catchup/store/internal/postgres"
+	"github.com/catchup/catchup/store/query"
+	"github.com/catchup/catchup/store/queue"
 )
 
 // fillWithEveryKindOfRow leaves no table empty, and an event in each state.
 func fillWithEveryKindOfRow(t *testing.T, s *Store) {
 	ctx, page := t.Context(), step(0, 9)
-	page.Gap = &Gap{LostCursor: "evt_lost", From: epoch, To: epoch.Add(time.Hour)}
+	page.Gap = &ingest.Gap{LostCursor: "evt_lost", From: epoch, To: epoch.Add(time.Hour)}
 	page.To.Scope = "a.b"
 	page.Page.Entries[8].ID, page.Page.Entries[8].Payload = "odd\x00ID", []byte("odd\xff\x00bytes")
 	page.Page.Entries = append(page.Page.Entries, schema.Entry{Defect: "odd", Raw: []byte("7")})
-	run, err := s.StartRun(ctx, source)
+	run, err := s.Source(source).StartRun(ctx)
 	require.NoError(t, err)
-	run.Counts, run.Outcome = commit(t, s, page), CaughtUp
-	require.NoError(t, s.FinishRun(ctx, run))
+	run.Counts, run.Outcome = commit(t, s, page), ingest.CaughtUp
+	require.NoError(t, s.Source(source).FinishRun(ctx, run))
 
 	trial := event(11)
 	trial.Test = true
 	receiveAll(t, s, source, event(1), event(10), trial)
-	require.NoError(t, s.SetForwarder(ctx, source, Forwarder{Target: "app", Filter: Filter{Since: epoch, Types: []string{"a.*"}}}))
-	attempt(t, s, 0, Attempt{Accepted: true})
-	attempt(t, s, 2, Attempt{Accepted: true})
-	attempt(t, s, 3, Attempt{Status: 503, Detail: "not now", Failures: 1, RetryAt: epoch})
-	attempt(t, s, 4, Attempt{Detail: "never"})
+	require.NoError(t, app(s).Configure(ctx, queue.Settings{Target: "app", Filter: Filter{Since: epoch, Types: []string{"a.*"}}}))
+	attempt(t, app(s), 0, accepted)
+	attempt(t, app(s), 2, accepted)
+	attempt(t, app(s), 3, queue.Outcome{Attempt: queue.Attempt{Status: 503, Detail: "not now"}, Failures: 1, RetryAt: epoch})
+	attempt(t, app(s), 4, queue.Outcome{Attempt: queue.Attempt{Detail: "never"}})
 	prune(t, s, 1, false)
-	_, err = s.Erase(ctx, "", "usr_5", false)
+	_, err = s.Upkeep().Erase(ctx, []string{source}, "usr_5", false)
 	require.NoError(t, err)
 	require.NoError(t, s.Probe(ctx))
-	require.NoError(t, s.RecordAudit(ctx, source, Audit{At: epoch, Until: epoch, Expected: 9, Lacking: 1}, []int64{3}))
-	require.NoError(t, s.RecordRefusals(ctx, source, epoch, "wrong_secret"))
-	_, err = s.DismissOnly(ctx, source, "stale")
-	require.NoError(t, err)
-	require.NoError(t, s.WithNotifications(ctx, func(_ string, save func(string) error) error { return save("{}") }))
-	require.NoError(t, s.write(ctx, source, func(t *tx) error { return t.Exec(ownInsert, source, id(12), "a.b", string(event(12).Payload)) }))
+	require.NoError(t, s.Audits(source, queue.Default).Record(ctx, audit.Summary{At: epoch, Until: epoch, Expected: 9, Lacking: 1}, []int64{3}))
+	require.NoError(t, s.Source(source).RecordRefusals(ctx, epoch, "wrong_secret"))
+	dismiss(t, s, "stale")
+	require.NoError(t, s.Upkeep().WithNotifications(ctx, func(_ string, save func(string) error) error { return save("{}") }))
+	require.NoError(t, s.db.Write(ctx, source, func(t *db.Tx) { t.Exec(ownInsert, source, id(12), "a.b", string(event(12).Payload)) }))
 }
 
 // firstFilledBy has the format that added each table which a migration leaves empty.
@@ -59,29 +62,34 @@ func requireNoEmptyTable(t *testing.T, s *Store, format int) {
 
 // everything is all that can be learnt of a database.
 type everything struct {
-	Status      Status
-	Stories     []Story
-	Hours       []Hour
-	Checkpoints []Waypoint `json:"Trail"`
-	Runs        []Run
-	Quarantined []Quarantined
-	Audits      []Audit
-	Symptoms    Symptoms
+	Status       query.Status
+	Destinations []query.Destination
+	Stories      []query.Story
+	Hours        []query.Hour
+	Checkpoints  []ingest.Checkpoint
+	Runs         []ingest.Run
+	Quarantined  []query.Quarantined
+	Audits       []query.Audit
+	Silence      query.Silence
 }
 
 func readEverything(t *testing.T, s *Store) (all everything) {
 	ctx := t.Context()
-	var errs [7]error
-	all.Status, errs[0] = s.Status(ctx, source)
-	all.Hours, errs[1] = s.Hours(ctx, source, epoch)
-	all.Checkpoints, errs[2] = s.Trail(ctx, source)
-	all.Runs, errs[3] = s.Runs(ctx, source, 10)
-	errs[4] = s.Quarantined(ctx, "", "", func(q Quarantined) error { all.Quarantined = append(all.Quarantined, q); return nil })
-	all.Audits, errs[5] = s.Audits(ctx, source)
-	all.Symptoms, errs[6] = s.Symptoms(ctx, source, epoch)
+	var errs [8]error
+	all.Status, errs[0] = s.Query().Status(ctx, source)
+	all.Hours, errs[1] = s.Query().Hours(ctx, source, epoch)
+	all.Checkpoints, errs[2] = s.Source(source).Checkpoints(ctx)
+	all.Runs, errs[3] = s.Source(source).Runs(ctx, 10)
+	errs[4] = s.Query().Quarantined(ctx, "", "", func(q query.Quarantined) error { all.Quarantined = append(all.Quarantined, q); return nil })
+	all.Audits, errs[5] = s.Query().Audits(ctx, source)
+	all.Silence, errs[6] = s.Query().Silence(ctx, source, epoch)
+	all.Destinations, errs[7] = s.Query().Destinations(ctx, source)
 	require.NoError(t, errors.Join(errs[:]...))
-	for _, id := range listed(t, s, Query{}) {
-		stories, err := s.Stories(ctx, source, id)
+	for i := range all.Destinations {
+		all.Destinations[i].Backlog.WaitingSince = time.Time{} // SQLite has it only to the millisecond
+	}
+	for _, id := range listed(t, s, query.Query{}) {
+		stories, err := s.Query().Stories(ctx, source, id)
 		require.NoError(t, err)
 		all.Stories = append(all.Stories, stories...)
 	}
@@ -91,10 +99,10 @@ func readEverything(t *testing.T, s *Store) (all everything) {
 func TestACopyIsWholeAndCarriesOnWhereTheFileLeftOff(t *testing.T) {
 	from, to := newSQLite(t), newPostgres(t)
 	fillWithEveryKindOfRow(t, from)
-	copied, err := from.CopyTo(t.Context(), to)
+	copied, err := from.Upkeep().CopyTo(t.Context(), to.Upkeep())
 	require.NoError(t, err)
 	assert.Equal(t, 13, copied.Events)
-	requireNoEmptyTable(t, to, len(schema.SQLiteMigrations()))
+	requireNoEmptyTable(t, to, schema.Format)
 	assert.Equal(t, readEverything(t, from), readEverything(t, to))
 
 	more := step(0, 14)
@@ -103,7 +111,7 @@ func TestACopyIsWholeAndCarriesOnWhereTheFileLeftOff(t *testing.T) {
 	assert.Equal(t, commit(t, from, more), commit(t, to, more))
 	requireTrueCounters(t, to)
 
-	_, err = from.CopyTo(t.Context(), to)
+	_, err = from.Upkeep().CopyTo(t.Context(), to.Upkeep())
 	require.ErrorIs(t, err, errors.ErrUnsupported)
 	assert.ErrorContains(t, err, "has rows already")
 }
@@ -112,14 +120,15 @@ func TestAFileThatIsInUseIsNotCopied(t *testing.T) {
 	from, to := newSQLite(t), newPostgres(t)
 	serving := openAt(t, locationOf(from))
 	receiveAll(t, serving, source, event(0))
-	_, err := from.CopyTo(t.Context(), to)
+	_, err := from.Upkeep().CopyTo(t.Context(), to.Upkeep())
 	require.ErrorIs(t, err, db.ErrStillOpen)
-	assert.Empty(t, listed(t, to, Query{}))
+	assert.Empty(t, listed(t, to, query.Query{}))
 	receiveAll(t, serving, source, event(1))
 }
 
 func TestEveryTableIsCopiedAndEachEngineHasEveryMigration(t *testing.T) {
 	assert.ElementsMatch(t, append([]string{"catchup_migrations", "heartbeat", "sqlite_sequence"}, postgres.CopiedTables...),
 		column[string](t, newSQLite(t), `SELECT name FROM sqlite_schema WHERE type = 'table'`))
-	assert.Len(t, schema.PostgresMigrations(), len(schema.SQLiteMigrations()))
+	assert.Len(t, schema.Migrations("sqlite"), schema.Format)
+	assert.Len(t, schema.Migrations("postgres"), schema.Format)
 }

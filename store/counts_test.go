@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"path"
@@ -10,6 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/store/query"
+	"github.com/catchup/catchup/store/queue"
 )
 
 // Status reads running counts. Whatever happens to the events, they must agree with a count of the rows.
@@ -23,57 +26,63 @@ func TestRunningCountsStayTrueThroughEveryKindOfChange(t *testing.T) {
 			e.Type, e.Test, e.Subject = []string{"a.b", "a.c", ""}[n%3], n%11 == 0, fmt.Sprint("usr_", n%60)
 			return e
 		}
-		seq := func() []int64 {
-			return column[int64](t, s, `SELECT seq FROM events WHERE id = $1 AND parsed`, some().ID)
-		}
-		destination := func() *Store { return s.For([]string{"default", "billing"}[random.IntN(2)]) }
+		someDestination := func() destination { return named(s, []string{"default", "billing"}[random.IntN(2)]) }
 		someFilter := func() Filter {
 			return Filter{Since: some().CreatedAt.Add(-time.Hour), Types: [][]string{nil, {"*.c"}, {"a.*"}}[random.IntN(3)], SkipDelivered: random.IntN(2) == 0}
 		}
 		changes := []func() error{
-			func() error { return destination().SetForwarder(ctx, source, Forwarder{"app", someFilter()}) },
-			func() error { return destination().Route(ctx, source) },
+			func() error {
+				return someDestination().Configure(ctx, queue.Settings{Target: "app", Filter: someFilter()})
+			},
+			func() error { return someDestination().Route(ctx) },
 			func() error { _, err := s.Receive(ctx, source, some()); return err },
 			func() error {
-				_, err := s.Repair(ctx, source, []schema.Entry{{Event: some(), Status: "delivered"}, {Event: some(), Status: "failed"}})
+				_, err := s.Source(source).Repair(ctx, []schema.Entry{{Event: some(), Status: "delivered"}, {Event: some(), Status: "failed"}})
 				return err
 			},
 			func() error {
 				_, err := own.Exec(`INSERT INTO events (source, id, type, payload) VALUES ($1, $2, 'a.b', '{}') ON CONFLICT DO NOTHING`, source, some().ID)
 				return err
 			},
-			func() error { return s.Adopt(ctx, source, func([]byte) (schema.Event, error) { return some(), nil }) },
 			func() error {
-				var attempts []Attempt
-				for _, n := range seq() {
-					attempts = append(attempts, Attempt{
-						Seq: n, Number: 1, EndedAt: epoch, Accepted: n%4 == 0, RetryAt: map[int64]time.Time{1: epoch}[n%4], Outage: n%8 == 1, Expired: n%4 == 2,
-					})
-				}
-				return destination().RecordAttempts(ctx, source, attempts)
+				return s.Source(source).ParseOutsideRows(ctx, func([]byte) (schema.Event, error) { return some(), nil })
 			},
-			func() error { _, _, err := s.Replay(ctx, Query{IDs: []string{some().ID}}, false); return err },
+			func() error {
+				d := someDestination()
+				var outcomes []queue.Outcome
+				for _, due := range append(queued(t, d, false), queued(t, d, true)...) {
+					if n := random.IntN(24); n < 8 {
+						outcomes = append(outcomes, of(due, queue.Outcome{
+							Attempt: queue.Attempt{Accepted: n%4 == 0}, RetryAt: map[int]time.Time{1: epoch}[n%4], Outage: n == 1, Expired: n%4 == 2,
+						}))
+					}
+				}
+				return d.Record(ctx, outcomes)
+			},
+			func() error { replay(t, s, query.Query{IDs: []string{some().ID}}); return nil },
 			func() error { _, err := own.Exec(`DELETE FROM events WHERE id = $1`, some().ID); return err },
 		}
 		for round := range 400 {
 			require.NoError(t, changes[random.IntN(len(changes))]())
 			if round%100 == 99 {
-				_, err := s.Erase(ctx, "", some().Subject, false)
+				_, err := s.Upkeep().Erase(ctx, []string{source}, some().Subject, false)
 				require.NoError(t, err)
 				prune(t, s, round/10, false)
-				_, err = destination().Dismiss(ctx, source, true)
+				_, err = s.Upkeep().Dismiss(ctx, source, someDestination().name, "possible_gap", "quarantined", "dead")
 				require.NoError(t, err)
 			}
 			if round%5 == 0 {
-				d := destination()
+				d := someDestination()
 				filters := []Filter{someFilter()}
-				if recorded, err := d.Forwarder(ctx, source); err == nil && recorded != nil {
+				recorded, err := d.Destination(ctx)
+				require.NoError(t, err)
+				if recorded.Configured {
 					filters = append(filters, recorded.Filter)
 				}
 				for _, filter := range filters {
-					backlog, err := d.Backlog(ctx, source, filter)
+					backlog, err := d.Backlog(ctx, filter)
 					require.NoError(t, err)
-					require.Equal(t, countUntried(t, d, filter), backlog.Untried, "round %d", round)
+					require.Equal(t, countPending(t, d, filter), backlog.Pending, "round %d", round)
 				}
 				requireTrueCounters(t, s)
 			}
@@ -81,14 +90,16 @@ func TestRunningCountsStayTrueThroughEveryKindOfChange(t *testing.T) {
 	})
 }
 
-func countUntried(t *testing.T, s *Store, filter Filter) (count int) {
-	require.NoError(t, s.Events(t.Context(), Query{Since: filter.Since}, func(r Record) error {
+func countPending(t *testing.T, d destination, filter Filter) (count int) {
+	states, err := d.States(t.Context(), column[int64](t, d.store, `SELECT seq FROM events`))
+	require.NoError(t, err)
+	require.NoError(t, d.store.Query().Events(t.Context(), query.Query{Since: filter.Since}, func(r query.Record) error {
 		matches := len(filter.Types) == 0
 		if !matches {
 			matches, _ = path.Match(filter.Types[0], r.Type)
 		}
 		skipped := filter.SkipDelivered && r.Missed && r.LogStatus == "delivered"
-		if matches && !skipped && r.Handoff == HandoffOwed && !r.Test && r.Payload != nil {
+		if matches && !skipped && cmp.Or(states[r.Seq], queue.Pending) == queue.Pending && !r.Test && r.Payload != nil {
 			count++
 		}
 		return nil

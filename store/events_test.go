@@ -2,6 +2,7 @@ package store
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -9,11 +10,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/store/ingest"
+	"github.com/catchup/catchup/store/internal/db"
+	"github.com/catchup/catchup/store/internal/postgres"
+	"github.com/catchup/catchup/store/query"
 )
 
-func listed(t *testing.T, s *Store, q Query) (ids []string) {
+func listed(t *testing.T, s *Store, q query.Query) (ids []string) {
 	t.Helper()
-	require.NoError(t, s.Events(t.Context(), q, func(r Record) error { ids = append(ids, r.ID); return nil }))
+	require.NoError(t, s.Query().Events(t.Context(), q, func(r query.Record) error { ids = append(ids, r.ID); return nil }))
 	return ids
 }
 
@@ -41,18 +46,18 @@ func TestEventsComeInTheProvidersOrderNarrowedByEachFilter(t *testing.T) {
 		commit(t, s, step(0, 11))
 
 		for name, c := range map[string]struct {
-			Query
+			query.Query
 			want []int
 		}{
-			"subject":                 {Query{Subject: "usr_1"}, []int{1, 11, 21, 31}},
-			"source":                  {Query{Subject: "usr_1", Source: "other"}, []int{31}},
-			"origin":                  {Query{Origin: "webhook"}, []int{21, 31}},
-			"since in and until out":  {Query{Since: event(3).CreatedAt, Until: event(5).CreatedAt}, []int{3, 4}},
-			"a star crosses dots":     {Query{Types: []string{"x*z"}}, []int{21}},
-			"only * and ? are wild":   {Query{Types: []string{"x[1]_%.?.z", "a_b", "a%", `a\.b`, "A.B"}}, []int{21}},
-			"IDs":                     {Query{IDs: idsOf(31, 2, 99)}, []int{2, 31}},
-			"latest, of each source":  {Query{Subject: "usr_1", Latest: true}, []int{21, 31}},
-			"latest of those matched": {Query{Subject: "usr_1", Origin: "log", Latest: true}, []int{11}},
+			"subject":                 {query.Query{Subject: "usr_1"}, []int{1, 11, 21, 31}},
+			"source":                  {query.Query{Subject: "usr_1", Source: "other"}, []int{31}},
+			"origin":                  {query.Query{Origin: "webhook"}, []int{21, 31}},
+			"since in and until out":  {query.Query{Since: event(3).CreatedAt, Until: event(5).CreatedAt}, []int{3, 4}},
+			"a star crosses dots":     {query.Query{Types: []string{"x*z"}}, []int{21}},
+			"only * and ? are wild":   {query.Query{Types: []string{"x[1]_%.?.z", "a_b", "a%", `a\.b`, "A.B"}}, []int{21}},
+			"IDs":                     {query.Query{IDs: idsOf(31, 2, 99)}, []int{2, 31}},
+			"latest, of each source":  {query.Query{Subject: "usr_1", Latest: true}, []int{21, 31}},
+			"latest of those matched": {query.Query{Subject: "usr_1", Origin: "log", Latest: true}, []int{11}},
 		} {
 			assert.Equal(t, idsOf(c.want...), listed(t, s, c.Query), name)
 		}
@@ -64,48 +69,90 @@ func TestLatestGoesByTheProvidersTimeAndPassesOverTestMessages(t *testing.T) {
 		trial := event(30)
 		trial.Test = true
 		receiveAll(t, s, source, event(20), event(10), trial, event(1))
-		assert.Equal(t, idsOf(1, 20), listed(t, s, Query{Latest: true}))
+		assert.Equal(t, idsOf(1, 20), listed(t, s, query.Query{Latest: true}))
 	})
 }
 
 func TestALongListingLosesNothingBetweenItsReads(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
-		page := step(0, placesPerRead+9)
+		page := step(0, db.RowsPerRead+9)
 		for i := range page.Page.Entries {
 			page.Page.Entries[i].CreatedAt = epoch.Add(time.Duration(i/7) * time.Second) // ties cross the boundary
 		}
 		commit(t, s, page)
-		ids := listed(t, s, Query{Since: epoch})
-		require.Len(t, ids, placesPerRead+10)
-		assert.Equal(t, idsOf(placesPerRead-1, placesPerRead), ids[placesPerRead-1:placesPerRead+1])
+		ids := listed(t, s, query.Query{Since: epoch})
+		require.Len(t, ids, db.RowsPerRead+10)
+		assert.Equal(t, idsOf(db.RowsPerRead-1, db.RowsPerRead), ids[db.RowsPerRead-1:db.RowsPerRead+1])
 	})
 }
 
-func TestSearchFindsAnIDASubjectOrAType(t *testing.T) {
+func TestLatestIsTheNewestMatchOfEachSubjectAndSourceWhateverAsks(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
-		commit(t, s, step(0, 24))
-		receiveAll(t, s, "other", event(25))
-		for _, c := range []struct {
-			source, text string
-			want         []int
+		tied, nobodys := typed(12, "b"), typed(40, "a")
+		tied.CreatedAt, nobodys.Subject = event(22).CreatedAt, ""
+		receiveAll(t, s, source, typed(21, "b"), typed(11, "a"), typed(1, "a"), typed(22, "a"), tied, typed(3, "a"), nobodys)
+		receiveAll(t, s, "other", typed(31, "a"), typed(2, "b"))
+		forward(t, app(s), Filter{})
+		attempt(t, app(s), 1, dead)
+		attempt(t, app(s), 11, dead)
+
+		for name, c := range map[string]struct {
+			q    query.Query
+			want []int
 		}{
-			{"", "evt_7", []int{7}}, {"", "usr_5", []int{25, 15, 5}}, {source, "usr_5", []int{15, 5}},
-			{"", "a.*", []int{25, 24, 23}}, {source, "", []int{24, 23, 22}}, {"", "usr_", nil}, {"", "' OR 1=1 --\x00\xff", nil},
+			"all, and of a tie the later to arrive": {query.Query{}, []int{2, 3, 21, 12, 31}},
+			"source":                                {query.Query{Source: "other"}, []int{2, 31}},
+			"subject":                               {query.Query{Subject: "usr_2"}, []int{2, 12}},
+			"type":                                  {query.Query{Source: source, Types: []string{"a"}}, []int{3, 11, 22}},
+			"span":                                  {query.Query{Since: event(3).CreatedAt, Until: event(21).CreatedAt}, []int{3, 11}},
+			"IDs":                                   {query.Query{IDs: idsOf(1, 11, 31)}, []int{11, 31}},
+			"state":                                 {query.Query{Dead: true}, []int{11}},
+			"none":                                  {query.Query{Origin: "log"}, nil},
 		} {
-			found, err := s.Search(t.Context(), c.source, c.text, 3)
-			require.NoError(t, err)
-			var ids []string
-			for _, r := range found {
-				ids = append(ids, r.ID)
-			}
-			assert.Equal(t, idsOf(c.want...), ids, c.text)
+			c.q.Latest = true
+			assert.Equal(t, idsOf(c.want...), listed(t, s, c.q), name)
 		}
+
+		var groups []query.Group
+		require.NoError(t, s.Query().CountBy(t.Context(), query.Query{Latest: true}, "type", func(g query.Group) error { groups = append(groups, g); return nil }))
+		assert.Equal(t, []query.Group{{Key: "b", Events: 3}, {Key: "a", Events: 2}}, groups)
+
+		assert.Equal(t, 3, replay(t, s, query.Query{Latest: true, Types: []string{"a"}}).Events)
+		assert.Equal(t, idsOf(3, 11, 22), idsOfDeliveries(queued(t, app(s), true)))
+	})
+}
+
+// On SQLite the index of subjects is divided into blocks of 16,384 seqs.
+func TestASubjectIsFoundInEveryBlockOfSeqsAndAcrossAHugeGap(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		const block = 16_384
+		own, skipTo := outsiderOf(t, s), `UPDATE sqlite_sequence SET seq = $1 WHERE name = 'events'`
+		if postgres.IsURL(locationOf(s)) {
+			skipTo = `SELECT setval(pg_get_serial_sequence('events', 'seq'), $1)`
+		}
+		receiveAll(t, s, source, event(7), event(8))
+		want := idsOf(7)
+		// Some are alone in their blocks, at the first seq or the last.
+		for i, seq := range []int64{block - 1, block, 2 * block, 4*block - 1, 4 * block, 1 << 40, 1<<40 + block + 5, 1 << 62} {
+			execute(t, own, skipTo, seq-1)
+			receiveAll(t, s, source, event(10*i+17))
+			require.Equal(t, []int64{seq}, column[int64](t, s, `SELECT max(seq) FROM events`))
+			want = append(want, id(10*i+17))
+		}
+		receiveAll(t, s, source, event(98))
+
+		assert.Equal(t, want, listed(t, s, query.Query{Subject: "usr_7"}))
+		newest := paged(t, s, query.Lookup{Text: "usr_7"})
+		slices.Reverse(newest)
+		assert.Equal(t, want, newest)
+		assert.Equal(t, len(want), erase(t, s, "usr_7").Events)
+		assert.Equal(t, idsOf(8, 98), column[string](t, s, `SELECT id FROM events WHERE payload IS NOT NULL OR subject IS NOT NULL ORDER BY seq`))
 	})
 }
 
 func TestOddTextIsStoredFoundAndReturnedAsItIs(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
-		var page Step
+		var page ingest.Step
 		for _, odd := range []string{"a", "a\x00b", "a\x00c", `a\u0000b`, "a\ufffd", "a\x1a@b", "\x1a", `'"\`, "{a,b}", "NULL", " ", "é"} {
 			page.Page.Entries = append(page.Page.Entries, schema.Entry{Status: odd, Event: schema.Event{
 				ID: odd, Type: odd, Subject: odd, CreatedAt: epoch, Payload: []byte(odd + "\xff\x00"[:len(odd)%3]),
@@ -115,13 +162,13 @@ func TestOddTextIsStoredFoundAndReturnedAsItIs(t *testing.T) {
 			page.From = cursorID(t, s)
 			require.Equal(t, odd, page.From)
 		}
-		held, err := s.Holdings(t.Context(), source, page.Page.Entries)
+		held, err := s.Source(source).Copies(t.Context(), page.Page.Entries)
 		require.NoError(t, err)
 		seqs := column[int64](t, s, `SELECT seq FROM events ORDER BY seq`)
 		for i, entry := range page.Page.Entries {
-			assert.Equal(t, Holding{Stored: true, Payload: entry.Payload, Seq: seqs[i]}, held[i])
-			assert.Equal(t, []string{entry.ID}, listed(t, s, Query{Subject: entry.Subject}))
-			stories, err := s.Stories(t.Context(), "", entry.ID)
+			assert.Equal(t, ingest.Copy{Stored: true, Payload: entry.Payload, Seq: seqs[i], Missed: true, LogStatus: entry.Status}, held[i])
+			assert.Equal(t, []string{entry.ID}, listed(t, s, query.Query{Subject: entry.Subject}))
+			stories, err := s.Query().Stories(t.Context(), "", entry.ID)
 			require.NoError(t, err)
 			require.Len(t, stories, 1)
 			assert.Equal(t, entry.Event, stories[0].Event)
@@ -138,9 +185,7 @@ func TestNoLongIDTypeOrSubjectFailsAPage(t *testing.T) {
 			long.ID += string(rune(b % 2 * (b / 2)))
 		}
 		receiveAll(t, s, source, long, event(1))
-		assert.Equal(t, []string{long.ID}, listed(t, s, Query{Subject: long.Subject}))
-		erased, err := s.Erase(t.Context(), "", long.Subject, false)
-		require.NoError(t, err)
-		assert.Equal(t, 1, erased.Events)
+		assert.Equal(t, []string{long.ID}, listed(t, s, query.Query{Subject: long.Subject}))
+		assert.Equal(t, 1, erase(t, s, long.Subject).Events)
 	})
 }

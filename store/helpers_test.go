@@ -12,12 +12,24 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/store/ingest"
 	"github.com/catchup/catchup/store/internal/db"
 	"github.com/catchup/catchup/store/internal/postgres"
 	"github.com/catchup/catchup/store/internal/postgres/postgrestest"
+	"github.com/catchup/catchup/store/query"
 )
 
 const source = "watcher"
+
+// These repeat limits that the packages below keep to themselves.
+const (
+	payloadsPerWrite   = 500
+	outsideRowsAtOnce  = 1000
+	arrivalsForSilence = 2000
+	maxRuns            = 1000
+	maxCheckpoints     = 1024
+	recentCheckpoints  = 128
+)
 
 var epoch = time.Date(2026, 8, 28, 10, 0, 0, 0, time.UTC)
 
@@ -36,7 +48,7 @@ func onEachEngine(t *testing.T, test func(*testing.T, *Store)) {
 var locations sync.Map
 
 func locationOf(s *Store) string {
-	location, _ := locations.Load(s.engine)
+	location, _ := locations.Load(s)
 	return location.(string)
 }
 
@@ -44,7 +56,7 @@ func openAt(t testing.TB, path string) *Store {
 	t.Helper()
 	s, err := Open(t.Context(), path, Options{})
 	require.NoError(t, err)
-	locations.Store(s.engine, path)
+	locations.Store(s, path)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	return s
 }
@@ -73,7 +85,7 @@ func holdWriteLock(t testing.TB, s *Store) (release func()) {
 func holdWriting(t testing.TB, s *Store, source string) (release func()) {
 	held, released, done := make(chan struct{}), make(chan struct{}), make(chan error)
 	go func() {
-		done <- s.write(t.Context(), source, func(*tx) error { close(held); <-released; return nil })
+		done <- s.db.Write(t.Context(), source, func(*db.Tx) { close(held); <-released })
 	}()
 	release = sync.OnceFunc(func() { close(released); require.NoError(t, <-done) })
 	t.Cleanup(release)
@@ -109,15 +121,19 @@ func execute(t testing.TB, db executor, query string, args ...any) {
 }
 
 // column returns the one column of a query's rows.
-func column[T any](t testing.TB, s *Store, query string, args ...any) (values []T) {
+func column[T any](t testing.TB, s *Store, query string, args ...any) []T {
 	t.Helper()
-	require.NoError(t, s.query(t.Context(), func(row db.Row) error {
-		var value T
-		err := row.Scan(&value)
-		values = append(values, value)
-		return err
-	}, query, args...))
+	task := s.db.Task(t.Context())
+	values := db.Column[T](task.Reader, query, args...)
+	require.NoError(t, task.Err())
 	return values
+}
+
+// through returns the same database behind an engine that a test has wrapped.
+func through(s *Store, engine db.Engine) *Store {
+	wrapped := *s.db
+	wrapped.Engine = engine
+	return &Store{db: &wrapped, inbox: ingest.NewInbox(&wrapped)}
 }
 
 func id(n int) string { return fmt.Sprintf("evt_%d", n) }
@@ -131,8 +147,8 @@ func event(n int) schema.Event {
 }
 
 // step is the page of events first to last, which moves the cursor from the one before.
-func step(first, last int) Step {
-	s := Step{To: Cursor{Position: Position{ID: id(last), Time: event(last).CreatedAt}, Fingerprint: "print"}}
+func step(first, last int) ingest.Step {
+	s := ingest.Step{To: ingest.Cursor{Position: ingest.Position{ID: id(last), Time: event(last).CreatedAt}, Fingerprint: "print"}}
 	if first > 0 {
 		s.From = id(first - 1)
 	}
@@ -142,10 +158,12 @@ func step(first, last int) Step {
 	return s
 }
 
-func commit(t testing.TB, s *Store, steps ...Step) (total Counts) {
+func noMore() []ingest.Step { return nil }
+
+func commit(t testing.TB, s *Store, steps ...ingest.Step) (total ingest.Counts) {
 	t.Helper()
 	for total.Pages < len(steps) {
-		counts, err := s.Commit(t.Context(), source, steps[total.Pages:])
+		counts, err := s.Source(source).Commit(t.Context(), steps[total.Pages:], noMore)
 		require.NoError(t, err)
 		total.Add(counts)
 	}
@@ -154,9 +172,16 @@ func commit(t testing.TB, s *Store, steps ...Step) (total Counts) {
 
 func cursorID(t testing.TB, s *Store) string {
 	t.Helper()
-	cursor, err := s.Cursor(t.Context(), source)
+	cursor, err := s.Source(source).Cursor(t.Context())
 	require.NoError(t, err)
 	return cursor.ID
+}
+
+func statusOf(t testing.TB, s *Store) query.Status {
+	t.Helper()
+	status, err := s.Query().Status(t.Context(), source)
+	require.NoError(t, err)
+	return status
 }
 
 // requireTrueCounters compares the running counts with counts of the rows.
@@ -176,10 +201,7 @@ func requireTrueCounters(t testing.TB, s *Store) {
 
 func setPragma(t testing.TB, s *Store, setting string) {
 	t.Helper()
-	require.NoError(t, s.write(t.Context(), source, func(t *tx) error {
-		err := t.Exec("PRAGMA " + setting)
-		return err
-	}))
+	require.NoError(t, s.db.Write(t.Context(), source, func(t *db.Tx) { t.Exec("PRAGMA " + setting) }))
 }
 
 // dump returns every row of every table.

@@ -6,13 +6,15 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/catchup/catchup/store/ingest"
 )
 
 func TestCheckpointsStayBoundedEvenAndDenseAtTheEnd(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		const total = 4000
 		for first := 0; first < total; first += 100 {
-			var steps []Step
+			var steps []ingest.Step
 			for n := first; n < first+100; n++ {
 				steps = append(steps, step(n, n))
 			}
@@ -29,31 +31,39 @@ func TestCheckpointsStayBoundedEvenAndDenseAtTheEnd(t *testing.T) {
 	})
 }
 
+func positionsBefore(t *testing.T, s *Store, at time.Time) (positions []ingest.Position) {
+	t.Helper()
+	checkpoints, err := s.Source(source).CheckpointsBefore(t.Context(), at, 10)
+	require.NoError(t, err)
+	for _, checkpoint := range checkpoints {
+		positions = append(positions, checkpoint.Position)
+	}
+	return positions
+}
+
 func TestPositionsComeLatestFirstAndEndWhereReadingBegan(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		first := step(10, 19)
-		first.From, first.Restart = "", &Position{ID: id(9)}
+		first.From, first.Restart = "", &ingest.Position{ID: id(9)}
 		last := step(40, 49)
 		last.Forget = []string{id(29)}
 		commit(t, s, first, step(20, 29), step(30, 39), last)
 
-		positions, err := s.PositionsBefore(t.Context(), source, epoch.Add(39*time.Minute), 10)
-		require.NoError(t, err)
-		assert.Equal(t, []Position{step(39, 39).To.Position, step(19, 19).To.Position, {ID: id(9)}}, positions)
+		assert.Equal(t, []ingest.Position{step(39, 39).To.Position, step(19, 19).To.Position, {ID: id(9)}}, positionsBefore(t, s, epoch.Add(39*time.Minute)))
 	})
 }
 
 func TestTheHistoryStaysBoundedButKeepsTheLastSuccess(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
-		success, err := s.StartRun(t.Context(), source)
+		success, err := s.Source(source).StartRun(t.Context())
 		require.NoError(t, err)
 		execute(t, outsiderOf(t, s), `WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < 1500)
 		INSERT INTO runs (source, number, started_at, outcome) SELECT 'watcher', i, '2026-08-28T10:00:00.000000Z', 'skipped' FROM n`)
-		_, err = s.StartRun(t.Context(), source)
+		_, err = s.Source(source).StartRun(t.Context())
 		require.NoError(t, err)
-		success.Outcome, success.Stored = CaughtUp, 7
-		require.NoError(t, s.FinishRun(t.Context(), success))
-		_, err = s.StartRun(t.Context(), source)
+		success.Outcome, success.Stored = ingest.CaughtUp, 7
+		require.NoError(t, s.Source(source).FinishRun(t.Context(), success))
+		_, err = s.Source(source).StartRun(t.Context())
 		require.NoError(t, err)
 
 		assert.Equal(t, []int{maxRuns + 1}, column[int](t, s, `SELECT count(*) FROM runs`))
@@ -66,8 +76,6 @@ func TestAPositionIsAsNewAsTheNewestEntryBehindIt(t *testing.T) {
 		late := step(10, 19)
 		late.Page.Entries[9].CreatedAt, late.To.Time = epoch, epoch
 		commit(t, s, step(0, 9), late)
-		positions, err := s.PositionsBefore(t.Context(), source, event(15).CreatedAt, 10)
-		require.NoError(t, err)
-		assert.Equal(t, []Position{step(9, 9).To.Position}, positions)
+		assert.Equal(t, []ingest.Position{step(9, 9).To.Position}, positionsBefore(t, s, event(15).CreatedAt))
 	})
 }

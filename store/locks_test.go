@@ -11,21 +11,23 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/catchup/catchup/store/queue"
 )
 
 func TestASourceHasOneRunAtATime(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		other := openAt(t, locationOf(s))
-		_, unlock, err := s.LockRun(t.Context(), source, false)
+		_, unlock, err := s.Source(source).Lock(t.Context(), false)
 		require.NoError(t, err)
-		_, _, err = other.LockRun(t.Context(), source, false)
+		_, _, err = other.Source(source).Lock(t.Context(), false)
 		require.ErrorIs(t, err, ErrLocked)
-		_, unlockAnother, err := other.LockRun(t.Context(), "another", false)
+		_, unlockAnother, err := other.Source("another").Lock(t.Context(), false)
 		require.NoError(t, err)
 		unlockAnother()
 
 		go unlock()
-		_, unlock, err = other.LockRun(t.Context(), source, true)
+		_, unlock, err = other.Source(source).Lock(t.Context(), true)
 		require.NoError(t, err)
 		unlock()
 	})
@@ -38,6 +40,7 @@ func TestProcessesDivideTheSubjectsAndNeverHoldOneTogether(t *testing.T) {
 		page.Page.Entries[i].Subject = fmt.Sprint("usr_", i%100)
 	}
 	commit(t, s, page)
+	forward(t, app(s), Filter{})
 
 	var mu sync.Mutex
 	owners := map[string]int{}
@@ -46,8 +49,8 @@ func TestProcessesDivideTheSubjectsAndNeverHoldOneTogether(t *testing.T) {
 		s := openAt(t, locationOf(s))
 		var running sync.WaitGroup
 		running.Go(func() {
-			_ = s.ShareForwarding(ctx, source, func(ctx context.Context, share Share) error {
-				err := s.Untried(ctx, source, Filter{}, share, Place{}, func(o *Owed) bool {
+			_ = app(s).Share(ctx, func(ctx context.Context, share queue.Share) error {
+				err := app(s).Read(ctx, false, share, queue.Place{}, func(o *queue.Delivery) bool {
 					mu.Lock()
 					defer mu.Unlock()
 					assert.Contains(t, []int{0, process}, owners[o.Subject], "two processes have %s", o.Subject)
@@ -76,7 +79,7 @@ func TestProcessesDivideTheSubjectsAndNeverHoldOneTogether(t *testing.T) {
 	defer join(2)()
 	defer join(3)()
 	requireDividedAmong(1, 2, 3)
-	_, _, err := s.LockForwarding(t.Context(), source)
+	_, _, err := app(s).Lock(t.Context())
 	require.ErrorIs(t, err, ErrLocked)
 	leave()
 	requireDividedAmong(2, 3)

@@ -8,20 +8,24 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/catchup/catchup/store/internal/db"
+	"github.com/catchup/catchup/store/query"
+	"github.com/catchup/catchup/store/queue"
 )
 
 // paged goes through all that l picks, seven at a time.
-func paged(t *testing.T, s *Store, l Lookup) (ids []string) {
+func paged(t *testing.T, s *Store, l query.Lookup) (ids []string) {
 	t.Helper()
 	for l.Limit = 7; ; l.Skip += l.Limit {
-		page, total, isExact, err := s.Newest(t.Context(), l)
+		page, err := s.Query().Newest(t.Context(), l)
 		require.NoError(t, err)
-		require.True(t, isExact)
-		for _, r := range page {
+		require.True(t, page.IsExact)
+		for _, r := range page.Records {
 			ids = append(ids, r.ID)
 		}
-		if len(page) < l.Limit {
-			require.Len(t, ids, total)
+		if len(page.Records) < l.Limit {
+			require.Len(t, ids, page.Total)
 			return ids
 		}
 	}
@@ -43,9 +47,10 @@ func TestNewestPagesThroughWhatEventsListsBackwards(t *testing.T) {
 		commit(t, s, page)
 		receiveAll(t, s, source, page.Page.Entries[9].Event)
 		execute(t, outsiderOf(t, s), `INSERT INTO events (source, id, payload) VALUES ('watcher', 'unparsed', '{}')`)
-		require.NoError(t, s.RecordAttempts(t.Context(), source, []Attempt{{Seq: 1, Number: 1, EndedAt: epoch, Failures: 1}}))
+		forward(t, app(s), Filter{})
+		attempt(t, app(s), 0, dead)
 
-		for _, q := range []Query{
+		for _, q := range []query.Query{
 			{}, {Source: source}, {Source: "other"}, {Origin: "log"}, {Origin: "webhook"}, {Missed: true}, {Missed: true, Origin: "log"},
 			{Since: epoch.Add(time.Hour), Until: epoch.Add(4 * time.Hour)}, {Since: epoch.Add(21 * time.Minute)}, {Until: epoch.Add(61 * time.Minute)},
 			{Types: []string{"a.*"}}, {Types: []string{"a.c", "d"}, Source: source}, {Subject: "usr_3"}, {Dead: true},
@@ -53,7 +58,7 @@ func TestNewestPagesThroughWhatEventsListsBackwards(t *testing.T) {
 			want := listed(t, s, q)
 			require.NotEmpty(t, want, "%+v", q)
 			slices.Reverse(want)
-			assert.Equal(t, want, paged(t, s, Lookup{Query: q}), "%+v", q)
+			assert.Equal(t, want, paged(t, s, query.Lookup{Query: q}), "%+v", q)
 		}
 	})
 }
@@ -65,53 +70,75 @@ func TestNewestFindsAnIDASubjectOrAType(t *testing.T) {
 		odd.Subject, odd.Type = id(7), "c"
 		receiveAll(t, s, "other", odd)
 		for text, want := range map[string][]int{id(7): {16, 7}, "usr_5": {15, 5}, "?": {16}, "usr_": nil, "' OR 1=1 --\x00\xff": nil} {
-			assert.Equal(t, idsOf(want...), paged(t, s, Lookup{Text: text}), text)
+			assert.Equal(t, idsOf(want...), paged(t, s, query.Lookup{Text: text}), text)
 		}
-		assert.Equal(t, idsOf(7), paged(t, s, Lookup{Text: id(7), Query: Query{Source: source}}))
-		assert.Empty(t, paged(t, s, Lookup{Query: Query{Types: []string{"none"}}}))
+		assert.Equal(t, idsOf(7), paged(t, s, query.Lookup{Text: id(7), Query: query.Query{Source: source}}))
+		assert.Empty(t, paged(t, s, query.Lookup{Query: query.Query{Types: []string{"none"}}}))
 	})
 }
 
 func TestNewestListsABacklogWhetherOrNotItIsRouted(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		commit(t, s, step(0, 4))
-		assert.Empty(t, paged(t, s, Lookup{Backlog: true}))
+		assert.Empty(t, paged(t, s, query.Lookup{Backlog: true}))
 
-		require.NoError(t, s.SetForwarder(t.Context(), source, Forwarder{Target: "app", Filter: Filter{Since: event(1).CreatedAt}}))
-		require.NoError(t, s.For("idle").SetForwarder(t.Context(), source, Forwarder{Target: "idle", Filter: Filter{OnRequest: true}}))
-		require.NoError(t, s.Route(t.Context(), source))
-		require.NoError(t, s.RecordAttempts(t.Context(), source, []Attempt{
-			{Seq: 2, Number: 1, EndedAt: epoch, Accepted: true},
-			{Seq: 3, Number: 1, EndedAt: epoch, Failures: 1},
-			{Seq: 4, Number: 1, EndedAt: epoch, Failures: 1, RetryAt: epoch},
-		}))
+		require.NoError(t, app(s).Configure(t.Context(), queue.Settings{Target: "app", Filter: Filter{Since: event(1).CreatedAt}}))
+		require.NoError(t, named(s, "idle").Configure(t.Context(), queue.Settings{Target: "idle", Filter: Filter{OnRequest: true}}))
+		attempt(t, app(s), 1, accepted)
+		attempt(t, app(s), 2, dead)
+		attempt(t, app(s), 3, queue.Outcome{Failures: 1, RetryAt: epoch})
 		commit(t, s, step(5, 5))
 		execute(t, outsiderOf(t, s), `INSERT INTO events (source, id, payload, sort_time) VALUES ('watcher', 'evt_6', '{}', $1)`, event(6).CreatedAt.UnixMicro())
 
-		assert.Equal(t, idsOf(6, 5, 4, 3), paged(t, s, Lookup{Backlog: true}))
-		assert.Empty(t, paged(t, s.For("idle"), Lookup{Backlog: true}))
+		assert.Equal(t, idsOf(6, 5, 4, 3), paged(t, s, query.Lookup{Backlog: true}))
+		assert.Empty(t, paged(t, s, query.Lookup{Query: query.Query{Destination: "idle"}, Backlog: true}))
 	})
 }
 
 func TestNewestStopsCountingRowsButNotPaging(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
-		const last = placesPerRead + 9
+		const last = db.RowsPerRead + 9
 		commit(t, s, step(0, last))
 		for _, c := range []struct {
-			lookup       Lookup
+			lookup       query.Lookup
 			first, total int
 			isExact      bool
 		}{
-			{Lookup{Text: "a.*", Skip: 2, Limit: 3}, last - 2, placesPerRead + 1, false},
-			{Lookup{Text: "a.*", Skip: last - 2, Limit: 3}, 2, last + 1, true},
-			{Lookup{Skip: 2, Limit: 3}, last - 2, last + 1, true},
+			{query.Lookup{Text: "a.*", Skip: 2, Limit: 3}, last - 2, db.RowsPerRead + 1, false},
+			{query.Lookup{Text: "a.*", Skip: last - 2, Limit: 3}, 2, last + 1, true},
+			{query.Lookup{Skip: 2, Limit: 3}, last - 2, last + 1, true},
 		} {
-			page, total, isExact, err := s.Newest(t.Context(), c.lookup)
+			page, err := s.Query().Newest(t.Context(), c.lookup)
 			require.NoError(t, err)
-			require.Len(t, page, 3)
-			assert.Equal(t, id(c.first), page[0].ID)
-			assert.Equal(t, c.total, total)
-			assert.Equal(t, c.isExact, isExact)
+			require.Len(t, page.Records, 3)
+			assert.Equal(t, id(c.first), page.Records[0].ID)
+			assert.Equal(t, c.total, page.Total)
+			assert.Equal(t, c.isExact, page.IsExact)
+		}
+	})
+}
+
+// An engine prepares a statement for each text that it is given, and keeps it.
+func TestPagingPreparesNoStatementForEachOffset(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		commit(t, s, step(0, 299))
+		forward(t, app(s), Filter{})
+		statements := map[string]bool{}
+		reader := through(s, afterEachRead{s.db.Engine, func(statement string) error { statements[statement] = true; return nil }}).Query()
+		for _, l := range []query.Lookup{{}, {Text: "a.*"}, {Text: "usr_3"}, {Backlog: true}, {Query: query.Query{Since: event(1).CreatedAt}}} {
+			find := func(skip, limit int) []query.Record {
+				l.Skip, l.Limit = skip, limit
+				page, err := reader.Newest(t.Context(), l)
+				require.NoError(t, err)
+				return page.Records
+			}
+			first := find(0, 25)
+			prepared := len(statements)
+			for skip := 1; skip < len(first); skip++ {
+				require.Equal(t, first[skip], find(skip, skip)[0])
+				require.Empty(t, find(db.RowsPerRead+skip, skip), "this far out, the offset also says how far to count")
+			}
+			assert.Len(t, statements, prepared, "%+v", l)
 		}
 	})
 }

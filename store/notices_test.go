@@ -9,32 +9,34 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/store/query"
 )
 
-// symptoms has the events from the nth on count as too new to be missed.
-func symptoms(t *testing.T, s *Store, settledBefore int) Symptoms {
+// silence has the events from the nth on count as too new to be missed.
+func silence(t *testing.T, s *Store, settledBefore int) query.Silence {
 	t.Helper()
-	y, err := s.Symptoms(t.Context(), source, event(settledBefore).CreatedAt)
+	found, err := s.Query().Silence(t.Context(), source, event(settledBefore).CreatedAt)
 	require.NoError(t, err)
-	return y
+	return found
 }
 
-func dismissOnly(t *testing.T, s *Store, kind string) {
+func dismiss(t *testing.T, s *Store, kinds ...string) map[string]int {
 	t.Helper()
-	_, err := s.DismissOnly(t.Context(), source, kind)
+	records, err := s.Upkeep().Dismiss(t.Context(), source, "", kinds...)
 	require.NoError(t, err)
+	return records
 }
 
 func TestSilenceCountsTheMissedEventsAfterTheLastWebhook(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		commit(t, s, step(0, 19))
-		assert.Zero(t, symptoms(t, s, 100), "it never had a webhook")
+		assert.Zero(t, silence(t, s, 100), "it never had a webhook")
 
 		trial, ahead := event(15), event(99)
 		trial.ID, trial.Test, ahead.CreatedAt = "trial", true, time.Now().Add(time.Hour)
 		receiveAll(t, s, source, event(9), trial, ahead)
-		assert.Equal(t, Symptoms{LastWebhook: event(9).CreatedAt, MissedSince: 10}, symptoms(t, s, 100))
-		assert.Equal(t, 2, symptoms(t, s, 12).MissedSince, "the log may merely be quicker")
+		assert.Equal(t, query.Silence{LastWebhook: event(9).CreatedAt, MissedSince: 10}, silence(t, s, 100))
+		assert.Equal(t, 2, silence(t, s, 12).MissedSince, "the log may merely be quicker")
 
 		receiveAll(t, s, source, event(19))
 		other := step(20, 29)
@@ -42,12 +44,12 @@ func TestSilenceCountsTheMissedEventsAfterTheLastWebhook(t *testing.T) {
 			other.Page.Entries[i].Type = "never.subscribed"
 		}
 		commit(t, s, other)
-		assert.Zero(t, symptoms(t, s, 100).MissedSince)
+		assert.Zero(t, silence(t, s, 100).MissedSince)
 
 		commit(t, s, step(30, 30+arrivalsForSilence))
-		assert.Greater(t, symptoms(t, s, 5000).MissedSince, 1900, "however long ago the last webhook was")
-		dismissOnly(t, s, "silent")
-		assert.Zero(t, symptoms(t, s, 5000).MissedSince)
+		assert.Greater(t, silence(t, s, 5000).MissedSince, 1900, "however long ago the last webhook was")
+		dismiss(t, s, "silent")
+		assert.Zero(t, silence(t, s, 5000).MissedSince)
 	})
 }
 
@@ -55,32 +57,33 @@ func TestABackfillOfOldEventsIsNoSilence(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		receiveAll(t, s, source, event(arrivalsForSilence+10))
 		commit(t, s, step(0, arrivalsForSilence+10))
-		assert.Zero(t, symptoms(t, s, 5000).MissedSince)
+		assert.Zero(t, silence(t, s, 5000).MissedSince)
 	})
 }
 
 func TestRefusalsStandUntilAnyProcessStoresAWebhook(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
-		require.NoError(t, s.RecordRefusals(t.Context(), source, epoch, "unsigned"))
-		require.NoError(t, s.RecordRefusals(t.Context(), source, time.Now(), "wrong_secret"))
-		_, err := s.Repair(t.Context(), source, []schema.Entry{{Event: event(0)}})
+		require.NoError(t, s.Source(source).RecordRefusals(t.Context(), epoch, "unsigned"))
+		require.NoError(t, s.Source(source).RecordRefusals(t.Context(), time.Now(), "wrong_secret"))
+		_, err := s.Source(source).Repair(t.Context(), []schema.Entry{{Event: event(0)}})
 		require.NoError(t, err)
 		receiveAll(t, s, "another", event(0))
-		assert.Equal(t, Symptoms{RefusedSince: epoch, RefusalCause: "wrong_secret"}, symptoms(t, s, 0))
+		assert.Equal(t, query.Status{Source: source, FromLog: 1, Missed: 1, RefusedSince: epoch, RefusalCause: "wrong_secret"}, statusOf(t, s))
+		assert.Zero(t, silence(t, s, 0))
 
 		receiveAll(t, openAt(t, locationOf(s)), source, event(0))
-		assert.Empty(t, symptoms(t, s, 0).RefusalCause)
+		assert.Empty(t, statusOf(t, s).RefusalCause)
 	})
 }
 
 func TestASourceIsRetiredOnlyUntilItsNextRun(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
-		dismissOnly(t, s, "stale")
-		assert.True(t, symptoms(t, s, 0).Retired)
-		_, err := s.StartRun(t.Context(), source)
+		dismiss(t, s, "stale")
+		assert.True(t, statusOf(t, s).Retired)
+		_, err := s.Source(source).StartRun(t.Context())
 		require.NoError(t, err)
-		assert.False(t, symptoms(t, s, 0).Retired)
-		_, err = s.DismissOnly(t.Context(), source, "stail")
+		assert.False(t, statusOf(t, s).Retired)
+		_, err = s.Upkeep().Dismiss(t.Context(), source, "", "stail")
 		assert.ErrorContains(t, err, "can't be dismissed")
 	})
 }
@@ -88,13 +91,13 @@ func TestASourceIsRetiredOnlyUntilItsNextRun(t *testing.T) {
 func TestOneProcessAtATimeHasTheNotifications(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		other := openAt(t, locationOf(s))
-		require.NoError(t, s.WithNotifications(t.Context(), func(_ string, save func(string) error) error {
+		require.NoError(t, s.Upkeep().WithNotifications(t.Context(), func(_ string, save func(string) error) error {
 			soon, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 			defer cancel()
-			require.ErrorIs(t, other.WithNotifications(soon, nil), context.DeadlineExceeded)
+			require.ErrorIs(t, other.Upkeep().WithNotifications(soon, nil), context.DeadlineExceeded)
 			return save("told")
 		}))
-		require.NoError(t, other.WithNotifications(t.Context(), func(saved string, _ func(string) error) error {
+		require.NoError(t, other.Upkeep().WithNotifications(t.Context(), func(saved string, _ func(string) error) error {
 			assert.Equal(t, "told", saved)
 			return nil
 		}))

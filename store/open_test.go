@@ -1,6 +1,7 @@
 package store
 
 import (
+	"crypto/sha256"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -10,7 +11,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/catchup/catchup/store/ingest"
 	"github.com/catchup/catchup/store/internal/db"
+	"github.com/catchup/catchup/store/internal/postgres"
+	"github.com/catchup/catchup/store/internal/postgres/postgrestest"
+	"github.com/catchup/catchup/store/query"
+	"github.com/catchup/catchup/store/queue"
 )
 
 func TestPragmasAreInForce(t *testing.T) {
@@ -21,7 +27,7 @@ func TestPragmasAreInForce(t *testing.T) {
 		"cache_size": "-3072", "wal_autocheckpoint": "2048", "journal_size_limit": "67108864", "busy_timeout": "1",
 	} {
 		var got string
-		require.NoError(t, s.write(t.Context(), source, func(t *tx) error { return t.Query(db.Into(&got), "PRAGMA "+pragma) }))
+		require.NoError(t, s.db.Write(t.Context(), source, func(t *db.Tx) { t.Query(db.Into(&got), "PRAGMA "+pragma) }))
 		assert.Equal(t, want, got, pragma)
 	}
 	for pragma, want := range map[string]string{"synchronous": "2", "query_only": "1", "busy_timeout": "10000"} {
@@ -63,7 +69,7 @@ func TestManyMayCreateOneDatabaseAtOnce(t *testing.T) {
 			})
 		}
 		require.NoError(t, group.Wait())
-		assert.Equal(t, []int{1, 2}, column[int](t, openAt(t, path), `SELECT version FROM catchup_migrations`))
+		assert.Equal(t, []int{1, 2, 3}, column[int](t, openAt(t, path), `SELECT version FROM catchup_migrations`))
 	}
 }
 
@@ -121,16 +127,16 @@ func TestEveryNameOfADatabaseSharesItsLocks(t *testing.T) {
 	require.NoError(t, os.Symlink(locationOf(s), link))
 	other := openAt(t, link)
 
-	_, unlock, err := s.LockRun(t.Context(), source, false)
+	_, unlock, err := s.Source(source).Lock(t.Context(), false)
 	require.NoError(t, err)
-	_, _, err = other.LockRun(t.Context(), source, false)
+	_, _, err = other.Source(source).Lock(t.Context(), false)
 	require.ErrorIs(t, err, ErrLocked)
-	_, unlockAnother, err := other.LockRun(t.Context(), "../another", false)
+	_, unlockAnother, err := other.Source("../another").Lock(t.Context(), false)
 	require.NoError(t, err, "each source has its own lock")
 	unlockAnother()
 
 	unlock()
-	_, unlock, err = other.LockRun(t.Context(), source, false)
+	_, unlock, err = other.Source(source).Lock(t.Context(), false)
 	require.NoError(t, err)
 	unlock()
 }
@@ -149,14 +155,15 @@ func TestNothingIsCommittedToAFileThatWasDeleted(t *testing.T) {
 func TestARunningStoreWritesNothingOnceANewerReleaseHasMigrated(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		commit(t, s, step(0, 0))
-		forward(t, s, Filter{})
+		forward(t, app(s), Filter{})
+		inFlight := take(t, app(s), 0)
 		execute(t, outsiderOf(t, s), `INSERT INTO catchup_migrations VALUES (999, '2026-08-28T10:00:00Z')`)
 		before, ctx := dump(t, s), t.Context()
 		for name, write := range map[string]func() error{
 			"webhook": func() error { _, err := s.Receive(ctx, source, event(1)); return err },
-			"page":    func() error { _, err := s.Commit(ctx, source, []Step{step(1, 2)}); return err },
-			"attempt": func() error { return s.RecordAttempts(ctx, source, []Attempt{{Seq: 1, Number: 1, EndedAt: epoch}}) },
-			"queue":   func() error { _, err := s.Queue(ctx, source, Queue{}); return err },
+			"page":    func() error { _, err := s.Source(source).Commit(ctx, []ingest.Step{step(1, 2)}, noMore); return err },
+			"attempt": func() error { return app(s).Record(ctx, []queue.Outcome{of(inFlight, dead)}) },
+			"queue":   func() error { _, err := app(s).Poll(ctx, queue.News{}); return err },
 			"probe":   func() error { return s.Probe(ctx) },
 		} {
 			err := write()
@@ -164,5 +171,90 @@ func TestARunningStoreWritesNothingOnceANewerReleaseHasMigrated(t *testing.T) {
 			require.ErrorContains(t, err, "a newer release", name)
 		}
 		assert.Equal(t, before, dump(t, s))
+	})
+}
+
+func TestReadOnlyCreatesNothing(t *testing.T) {
+	onEachLocation(t, func(t *testing.T, location string) {
+		_, err := Open(t.Context(), location, Options{ReadOnly: true})
+		require.ErrorIs(t, err, ErrNoDatabase)
+		if postgres.IsURL(location) {
+			assert.Empty(t, rowsOf(t, outsider(t, location), `SELECT nspname FROM pg_namespace WHERE nspname = '`+postgrestest.Schema(t, location)+`'`))
+			return
+		}
+		files, err := os.ReadDir(filepath.Dir(location))
+		require.NoError(t, err)
+		assert.Empty(t, files)
+	})
+}
+
+func TestReadOnlyLeavesAnOlderFormatAsItIs(t *testing.T) {
+	onEachLocation(t, func(t *testing.T, location string) {
+		restoreReleased(t, location, 2)
+		before := snapshot(t, location)
+		_, err := Open(t.Context(), location, Options{ReadOnly: true})
+		require.ErrorIs(t, err, ErrOlderFormat)
+		require.NotErrorIs(t, err, ErrStorage)
+
+		assert.Equal(t, before, snapshot(t, location))
+		if !postgres.IsURL(location) {
+			after, err := os.ReadFile(location)
+			require.NoError(t, err)
+			assert.Equal(t, sha256.Sum256([]byte(readReleased(t, 2, "database.sqlite"))), sha256.Sum256(after))
+		}
+		requireWhole(t, openAt(t, location), 2)
+	})
+}
+
+func openReadOnly(t *testing.T, location string) *Store {
+	t.Helper()
+	s, err := Open(t.Context(), location, Options{ReadOnly: true})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, s.Close()) })
+	return s
+}
+
+func TestReadOnlyReadsWhileAnotherWritesAndRefusesEveryTransaction(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		fillWithEveryKindOfRow(t, s)
+		inFlight, before, ctx := take(t, app(s), 6), snapshot(t, locationOf(s)), t.Context()
+		release := holdWriteLock(t, s)
+		looker := openReadOnly(t, locationOf(s))
+		assert.Equal(t, readEverything(t, s), readEverything(t, looker))
+		release()
+
+		for name, write := range map[string]func() error{
+			"webhook": func() error { _, err := looker.Receive(ctx, source, event(20)); return err },
+			"page": func() error {
+				_, err := looker.Source(source).Commit(ctx, []ingest.Step{step(10, 19)}, noMore)
+				return err
+			},
+			"run":     func() error { _, err := looker.Source(source).StartRun(ctx); return err },
+			"parse":   func() error { return looker.Source(source).ParseOutsideRows(ctx, parseTestEvent) },
+			"filter":  func() error { return app(looker).Configure(ctx, queue.Settings{Target: "moved"}) },
+			"attempt": func() error { return app(looker).Record(ctx, []queue.Outcome{of(inFlight, accepted)}) },
+			"replay": func() error {
+				_, err := looker.Upkeep().Replay(ctx, query.Query{Source: source}, nil, false)
+				return err
+			},
+			"erase": func() error { _, err := looker.Upkeep().Erase(ctx, []string{source}, "usr_3", false); return err },
+		} {
+			require.ErrorContains(t, write(), "only to be read", name)
+		}
+		assert.Equal(t, before, snapshot(t, locationOf(s)))
+	})
+}
+
+func TestReadOnlyRefusesTheWritesThatTakeNoOrdinaryTransaction(t *testing.T) {
+	t.Run("rewriting the file after an erasure", func(t *testing.T) {
+		_, err := openReadOnly(t, locationOf(newSQLite(t))).Upkeep().Erase(t.Context(), []string{source}, "nobody", false)
+		require.ErrorContains(t, err, "only to be read")
+	})
+	t.Run("being copied into", func(t *testing.T) {
+		from, to := newSQLite(t), newPostgres(t)
+		commit(t, from, step(0, 0))
+		_, err := from.Upkeep().CopyTo(t.Context(), openReadOnly(t, locationOf(to)).Upkeep())
+		assert.Empty(t, listed(t, to, query.Query{}))
+		require.ErrorContains(t, err, "only to be read")
 	})
 }

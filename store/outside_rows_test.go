@@ -32,7 +32,7 @@ func TestRowsFromSomeonesOwnReceiverAreCompletedAndCounted(t *testing.T) {
 		execute(t, own, ownInsert, source, "odd", "theirs", "not JSON")
 		require.NoError(t, own.Commit())
 
-		require.NoError(t, s.Adopt(t.Context(), source, parseTestEvent))
+		require.NoError(t, s.Source(source).ParseOutsideRows(t.Context(), parseTestEvent))
 		assert.Equal(t, []string{"evt_0 a.b usr_0 webhook", "evt_1000 a.b usr_0 webhook", "odd theirs webhook"},
 			column[string](t, s, `SELECT concat_ws(' ', id, type, subject, origin) FROM events WHERE id IN ('evt_0', 'evt_1000', 'odd') ORDER BY seq`))
 		assert.Equal(t, idsOf(1000), column[string](t, s, `SELECT id FROM events WHERE created_at = $1`, db.Stamp(event(1000).CreatedAt)))

@@ -23,7 +23,7 @@ func TestRootLeavesEveryFileToTheDatabasesOwner(t *testing.T) {
 
 	s := openAt(t, path)
 	commit(t, s, step(0, 0))
-	_, unlock, err := s.LockRun(t.Context(), source, false)
+	_, unlock, err := s.Source(source).Lock(t.Context(), false)
 	require.NoError(t, err)
 	unlock()
 

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -14,7 +13,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/store/ingest"
 	"github.com/catchup/catchup/store/internal/db"
+	"github.com/catchup/catchup/store/query"
 )
 
 func TestThePublicColumnsHoldWhatTheyPromise(t *testing.T) {
@@ -40,7 +41,7 @@ func TestTheFirstCopyStaysAndALaterOneRefreshesTheStatus(t *testing.T) {
 		again.From = id(149)
 		again.Page.Entries[0].Payload, again.Page.Entries[0].Status = []byte("{}"), "delivered"
 		again.Page.Entries = slices.Insert(again.Page.Entries, 70, again.Page.Entries[60])
-		assert.Equal(t, Counts{Pages: 1, Fetched: 251, Stored: 200, Duplicates: 51}, commit(t, s, again))
+		assert.Equal(t, ingest.Counts{Pages: 1, Fetched: 251, Stored: 200, Duplicates: 51}, commit(t, s, again))
 		assert.Equal(t, []string{`{"id":"evt_100"} delivered`}, column[string](t, s, `SELECT payload || ' ' || log_status FROM events WHERE id = 'evt_100'`))
 		requireTrueCounters(t, s)
 	})
@@ -49,8 +50,8 @@ func TestTheFirstCopyStaysAndALaterOneRefreshesTheStatus(t *testing.T) {
 func TestACursorThatMovedFailsTheWholeCommit(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		commit(t, s, step(0, 9))
-		_, err := s.Commit(t.Context(), source, []Step{step(30, 39), step(40, 49)})
-		require.ErrorIs(t, err, errCursorMoved)
+		_, err := s.Source(source).Commit(t.Context(), []ingest.Step{step(30, 39), step(40, 49)}, noMore)
+		require.ErrorIs(t, err, db.ErrCursorMoved)
 		require.NotErrorIs(t, err, ErrStorage)
 		assert.Equal(t, []int{10}, column[int](t, s, `SELECT count(*) FROM events`))
 		assert.Equal(t, id(9), cursorID(t, s))
@@ -59,18 +60,18 @@ func TestACursorThatMovedFailsTheWholeCommit(t *testing.T) {
 
 func TestStepsThatJoinATransactionCommitWithItOrNotAtAll(t *testing.T) {
 	s := newSQLite(t)
-	oneByOne := func(steps ...Step) func() []Step {
-		return func() (next []Step) {
+	oneByOne := func(steps ...ingest.Step) func() []ingest.Step {
+		return func() (next []ingest.Step) {
 			next, steps = steps[:min(len(steps), 1)], steps[min(len(steps), 1):]
 			return next
 		}
 	}
-	counts, err := s.CommitStream(t.Context(), source, []Step{step(0, 9)}, oneByOne(step(10, 19), step(20, 29)))
+	counts, err := s.Source(source).Commit(t.Context(), []ingest.Step{step(0, 9)}, oneByOne(step(10, 19), step(20, 29)))
 	require.NoError(t, err)
-	assert.Equal(t, Counts{Pages: 3, Fetched: 30, Stored: 30}, counts)
+	assert.Equal(t, ingest.Counts{Pages: 3, Fetched: 30, Stored: 30}, counts)
 
-	_, err = s.CommitStream(t.Context(), source, []Step{step(30, 39)}, oneByOne(step(40, 49), step(60, 69)))
-	require.ErrorIs(t, err, errCursorMoved)
+	_, err = s.Source(source).Commit(t.Context(), []ingest.Step{step(30, 39)}, oneByOne(step(40, 49), step(60, 69)))
+	require.ErrorIs(t, err, db.ErrCursorMoved)
 	assert.Equal(t, []int{30}, column[int](t, s, `SELECT count(*) FROM events`))
 	assert.Equal(t, id(29), cursorID(t, s))
 	requireTrueCounters(t, s)
@@ -79,13 +80,13 @@ func TestStepsThatJoinATransactionCommitWithItOrNotAtAll(t *testing.T) {
 func TestATransactionEndsThoughStepsKeepComing(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		given := 0
-		next := func() []Step {
+		next := func() []ingest.Step {
 			if given += 1000; given > 30_000 {
 				return nil
 			}
-			return []Step{step(given-1000, given-1)}
+			return []ingest.Step{step(given-1000, given-1)}
 		}
-		counts, err := s.CommitStream(t.Context(), source, next(), next)
+		counts, err := s.Source(source).Commit(t.Context(), next(), next)
 		require.NoError(t, err)
 		assert.LessOrEqual(t, given, 20_000)
 		assert.Equal(t, given, counts.Stored, "every step that was asked for is stored")
@@ -98,7 +99,7 @@ func TestAFullDiskLeavesRowsAndCursorInStep(t *testing.T) {
 	commit(t, s, step(0, 9))
 	setPragma(t, s, "max_page_count = 1") // as many as it has now
 
-	_, err := s.Commit(t.Context(), source, []Step{step(10, 5000)})
+	_, err := s.Source(source).Commit(t.Context(), []ingest.Step{step(10, 5000)}, noMore)
 	require.ErrorIs(t, err, ErrStorage)
 	require.ErrorContains(t, err, "free space")
 	assert.Equal(t, []int{10}, column[int](t, s, `SELECT count(*) FROM events`))
@@ -111,23 +112,43 @@ func TestAFullDiskLeavesRowsAndCursorInStep(t *testing.T) {
 
 func TestATransactionRunsNothingAfterItsFirstError(t *testing.T) {
 	s := newSQLite(t)
-	err := s.write(t.Context(), source, func(t *tx) error {
-		_ = t.Exec(`INSERT OR ROLLBACK INTO cursors (source) VALUES ('no ID')`)
-		_ = t.Exec(`INSERT INTO cursors (source, event_id) VALUES ('watcher', 'would commit alone')`)
-		return nil
+	err := s.db.Write(t.Context(), source, func(t *db.Tx) {
+		t.Exec(`INSERT OR ROLLBACK INTO cursors (source) VALUES ('no ID')`)
+		t.Exec(`INSERT INTO cursors (source, event_id) VALUES ('watcher', 'would commit alone')`)
 	})
 	require.ErrorIs(t, err, ErrStorage)
 	assert.Empty(t, cursorID(t, s))
 }
 
+// afterInsert calls a function inside a transaction, between a page's events and its cursor.
+type afterInsert struct {
+	db.Engine
+	call func()
+}
+
+func (e afterInsert) Transact(ctx context.Context, source string, change func(*db.Tx)) error {
+	return e.Engine.Transact(ctx, source, func(t *db.Tx) {
+		t.Session = callingSession{t.Session, e.call}
+		change(t)
+	})
+}
+
+type callingSession struct {
+	db.Session
+	call func()
+}
+
+func (s callingSession) InsertEvents(source string, via db.Origin, now time.Time, entries []*schema.Entry) ([]bool, error) {
+	defer s.call()
+	return s.Session.InsertEvents(source, via, now, entries)
+}
+
 func TestACancelledContextDoesNotSplitATransaction(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		ctx, cancel := context.WithCancel(t.Context())
-		require.NoError(t, s.write(ctx, source, func(t *tx) error {
-			err := t.storePages(source, &Counts{}, step(0, 9).Page)
-			cancel()
-			return errors.Join(err, t.advance(source, []Step{step(0, 9)}))
-		}))
+		_, err := through(s, afterInsert{s.db.Engine, cancel}).Source(source).Commit(ctx, []ingest.Step{step(0, 9)}, noMore)
+		require.NoError(t, err)
+		require.Error(t, ctx.Err())
 		assert.Equal(t, []int{10}, column[int](t, s, `SELECT count(*) FROM events`))
 		assert.Equal(t, id(9), cursorID(t, s))
 	})
@@ -138,7 +159,7 @@ func TestALockedDatabaseIsNoStorageFault(t *testing.T) {
 		release := holdWriteLock(t, s)
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 		defer cancel()
-		_, err := s.Commit(ctx, source, []Step{step(0, 0)})
+		_, err := s.Source(source).Commit(ctx, []ingest.Step{step(0, 0)}, noMore)
 		require.ErrorIs(t, err, db.ErrBusy)
 		require.NotErrorIs(t, err, ErrStorage)
 
@@ -151,27 +172,14 @@ func TestALongTransactionLearnsThatAnotherWriterWaits(t *testing.T) {
 	s := newSQLite(t)
 	for name, other := range map[string]*Store{"in this process": s, "in another": openAt(t, locationOf(s))} {
 		done := make(chan error)
-		require.NoError(t, s.write(t.Context(), source, func(long *tx) error {
+		require.NoError(t, s.db.Write(t.Context(), source, func(long *db.Tx) {
 			long.Now = long.Now.Add(-time.Hour)
 			assert.False(t, long.ShouldYield(), name)
-			go func() { done <- other.write(t.Context(), source, func(*tx) error { return nil }) }()
+			go func() { done <- other.db.Write(t.Context(), source, func(*db.Tx) {}) }()
 			assert.Eventually(t, long.ShouldYield, time.Minute, time.Millisecond, name)
-			return nil
 		}))
 		require.NoError(t, <-done)
 	}
-}
-
-func TestADryRunCountsAndChangesNothing(t *testing.T) {
-	onEachEngine(t, func(t *testing.T, s *Store) {
-		commit(t, s, step(0, 4))
-		counts, owed, err := s.Rehearse(t.Context(), source, []Step{step(0, 9)}, &Filter{Since: event(7).CreatedAt})
-		require.NoError(t, err)
-		assert.Equal(t, Counts{Pages: 1, Fetched: 10, Stored: 5, Duplicates: 5}, counts)
-		assert.Equal(t, 3, owed)
-		assert.Equal(t, []int{5}, column[int](t, s, `SELECT count(*) FROM events`))
-		assert.Equal(t, id(4), cursorID(t, s))
-	})
 }
 
 func TestSeqIsNeverReusedAndDeletedRowsLeaveTheCounts(t *testing.T) {
@@ -207,37 +215,39 @@ func TestTheWriteAheadLogStaysBoundedWhileTwoProcessesTakeTurns(t *testing.T) {
 func TestALongRunOfNewEventsMayHideAKnownOne(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		receiveAll(t, s, source, event(777))
-		assert.Equal(t, Counts{Pages: 2, Fetched: 1000, Stored: 999, Duplicates: 1}, commit(t, s, step(0, 499), step(500, 999)))
+		assert.Equal(t, ingest.Counts{Pages: 2, Fetched: 1000, Stored: 999, Duplicates: 1}, commit(t, s, step(0, 499), step(500, 999)))
 		assert.Equal(t, 1000, commit(t, s, step(1000, 1999)).Stored)
 		requireTrueCounters(t, s)
 
-		marks, err := s.Marks(t.Context())
+		marks, err := s.Query().Marks(t.Context())
 		require.NoError(t, err)
-		var arrived []Record
-		require.NoError(t, s.Arrivals(t.Context(), Query{}, Marks{}, marks, func(r Record) error { arrived = append(arrived, r); return nil }))
+		var arrived []query.Record
+		require.NoError(t, s.Query().Arrivals(t.Context(), query.Query{}, query.Marks{}, marks, func(r query.Record) error { arrived = append(arrived, r); return nil }))
 		require.Len(t, arrived, 2000)
 		last := arrived[1999]
 		assert.Equal(t, event(1999), last.Event)
-		assert.Equal(t, "log true failed owed", fmt.Sprint(last.Origin, " ", last.Missed, " ", last.LogStatus, " ", last.Handoff))
+		assert.Equal(t, "log true failed", fmt.Sprint(last.Origin, " ", last.Missed, " ", last.LogStatus))
+		forward(t, app(s), Filter{})
+		assert.Equal(t, last.Event, take(t, app(s), 1999).Event)
 	})
 }
 
 func TestATransactionOfLargePayloadsEndsSooner(t *testing.T) {
 	s, given := newSQLite(t), 0
-	next := func() []Step {
+	next := func() []ingest.Step {
 		large := step(given, given)
 		given, large.Page.Size = given+1, 10<<20
-		return []Step{large}
+		return []ingest.Step{large}
 	}
-	counts, err := s.CommitStream(t.Context(), source, next(), next)
+	counts, err := s.Source(source).Commit(t.Context(), next(), next)
 	require.NoError(t, err)
 	assert.Equal(t, 4, counts.Pages, "or the WAL would need room for 20,000 of them")
 }
 
 func TestAPageThatJoinsATransactionKeepsItsTime(t *testing.T) {
-	s, joining := newSQLite(t), []Step{step(10, 19)}
+	s, joining := newSQLite(t), []ingest.Step{step(10, 19)}
 	var fetched time.Time
-	_, err := s.CommitStream(t.Context(), source, []Step{step(0, 9)}, func() (more []Step) {
+	_, err := s.Source(source).Commit(t.Context(), []ingest.Step{step(0, 9)}, func() (more []ingest.Step) {
 		if more, joining = joining, nil; more != nil {
 			time.Sleep(time.Millisecond) // so that it is later than the transaction's start
 			fetched = time.Now().Truncate(time.Microsecond)
@@ -246,7 +256,7 @@ func TestAPageThatJoinsATransactionKeepsItsTime(t *testing.T) {
 		return more
 	})
 	require.NoError(t, err)
-	trail, err := s.Trail(t.Context(), source)
+	checkpoints, err := s.Source(source).Checkpoints(t.Context())
 	require.NoError(t, err)
-	assert.WithinDuration(t, fetched, trail[len(trail)-1].Time, 0)
+	assert.WithinDuration(t, fetched, checkpoints[len(checkpoints)-1].Time, 0)
 }

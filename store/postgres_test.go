@@ -12,8 +12,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/catchup/catchup/store/ingest"
 	"github.com/catchup/catchup/store/internal/db"
 	"github.com/catchup/catchup/store/internal/postgres/postgrestest"
+	"github.com/catchup/catchup/store/query"
+	"github.com/catchup/catchup/store/queue"
 )
 
 func TestThePublicPayloadIsTextAndStandsInForBytesThatTextCannotHold(t *testing.T) {
@@ -28,26 +31,28 @@ func TestARowThatCommitsLateStillCountsAsArriving(t *testing.T) {
 	own := begin(t, s)
 	execute(t, own, ownInsert, source, id(0), "a.b", "{}")
 	receiveAll(t, s, source, event(1))
-	before, err := s.Marks(t.Context())
+	forward(t, app(s), Filter{})
+	news := poll(t, app(s), queue.News{})
+	before, err := s.Query().Marks(t.Context())
 	require.NoError(t, err)
 	require.NoError(t, own.Commit())
-	after, err := s.Marks(t.Context())
+	after, err := s.Query().Marks(t.Context())
 	require.NoError(t, err)
 
-	assert.Equal(t, idsOf(0), arrived(t, s, Query{}, before, after))
-	_, found, err := s.OldestUntriedSince(t.Context(), source, Filter{}, before)
-	require.NoError(t, err)
-	assert.True(t, found)
+	assert.Equal(t, idsOf(0), arrived(t, s, query.Query{}, before, after))
+	require.NoError(t, s.Source(source).ParseOutsideRows(t.Context(), parseTestEvent))
+	assert.NotZero(t, poll(t, app(s), news).OldestNew)
+	assert.Equal(t, "0 pending, 1 pending", deliveries(t, app(s)))
 }
 
 func TestABatchThatCrossesSomeonesOwnGivesWayAndTriesAgain(t *testing.T) {
 	s := newPostgres(t)
 	own := begin(t, s)
 	execute(t, own, ownInsert, source, id(1), "a.b", "{}")
-	var counts Counts
+	var counts ingest.Counts
 	var committing errgroup.Group
 	committing.Go(func() (err error) {
-		counts, err = s.Commit(t.Context(), source, []Step{step(0, 2)})
+		counts, err = s.Source(source).Commit(t.Context(), []ingest.Step{step(0, 2)}, noMore)
 		return err
 	})
 	require.Eventually(t, func() bool {
@@ -57,7 +62,7 @@ func TestABatchThatCrossesSomeonesOwnGivesWayAndTriesAgain(t *testing.T) {
 	require.NoError(t, own.Commit())
 
 	require.NoError(t, committing.Wait())
-	assert.Equal(t, Counts{Pages: 1, Fetched: 3, Stored: 1, Duplicates: 2}, counts)
+	assert.Equal(t, ingest.Counts{Pages: 1, Fetched: 3, Stored: 1, Duplicates: 2}, counts)
 }
 
 func TestBatchesInOppositeOrdersStoreEachEventOnce(t *testing.T) {
@@ -68,10 +73,10 @@ func TestBatchesInOppositeOrdersStoreEachEventOnce(t *testing.T) {
 		if i%2 == 1 {
 			slices.Reverse(entries)
 		}
-		group.Go(func() error { _, err := s.Repair(t.Context(), source, entries); return err })
+		group.Go(func() error { _, err := s.Source(source).Repair(t.Context(), entries); return err })
 	}
 	require.NoError(t, group.Wait())
-	assert.Len(t, listed(t, s, Query{}), 500)
+	assert.Len(t, listed(t, s, query.Query{}), 500)
 	requireTrueCounters(t, s)
 }
 
@@ -90,7 +95,7 @@ func TestManyMayCreateOneSchemaAtOnceAndALookerCreatesNone(t *testing.T) {
 		})
 	}
 	require.NoError(t, group.Wait())
-	assert.Equal(t, []int{1, 2}, column[int](t, openAt(t, location), `SELECT version FROM catchup_migrations ORDER BY 1`))
+	assert.Equal(t, []int{1, 2, 3}, column[int](t, openAt(t, location), `SELECT version FROM catchup_migrations ORDER BY 1`))
 }
 
 func TestSomeoneElsesTablesAndNewerOnesAreLeftAlone(t *testing.T) {
@@ -159,8 +164,9 @@ func TestTheTablesAreFoundWhereverTheyAreOnThePathAndWhateverTheirSchemaIsCalled
 	t.Cleanup(func() { execute(t, other, `DROP SCHEMA "`+home+`-new" CASCADE`) })
 
 	moved := openAt(t, strings.Replace(locationOf(s), home, home+","+home+"-new", 1))
-	attempt(t, moved, 0, Attempt{Accepted: true})
-	assert.Equal(t, idsOf(0), listed(t, moved, Query{}))
+	forward(t, app(moved), Filter{})
+	attempt(t, app(moved), 0, accepted)
+	assert.Equal(t, idsOf(0), listed(t, moved, query.Query{}))
 	requireTrueCounters(t, moved)
 }
 
@@ -173,13 +179,13 @@ func TestARowThatSomeoneHoldsKeepsNoOtherFromArriving(t *testing.T) {
 	execute(t, own, `SELECT FROM events WHERE id = $1 FOR UPDATE`, id(0))
 	receiveAll(t, s, source, event(2))
 	whileHeld := marksOf(t, s)
-	assert.Equal(t, idsOf(2, 1), arrived(t, s, Query{}, Marks{}, whileHeld))
+	assert.Equal(t, idsOf(2, 1), arrived(t, s, query.Query{}, query.Marks{}, whileHeld))
 
 	require.NoError(t, own.Rollback())
-	assert.Equal(t, idsOf(0), arrived(t, s, Query{}, whileHeld, marksOf(t, s)))
+	assert.Equal(t, idsOf(0), arrived(t, s, query.Query{}, whileHeld, marksOf(t, s)))
 
 	execute(t, begin(t, s), `SELECT FROM events WHERE id = $1 FOR UPDATE`, id(0))
-	require.NoError(t, s.Adopt(t.Context(), source, parseTestEvent))
+	require.NoError(t, s.Source(source).ParseOutsideRows(t.Context(), parseTestEvent))
 	assert.Equal(t, idsOf(0), column[string](t, s, `SELECT id FROM events WHERE NOT parsed`))
 }
 
@@ -238,7 +244,7 @@ func TestNoEventIsStoredWhileTheSequenceOfArrivalsIsBehind(t *testing.T) {
 	require.ErrorIs(t, err, ErrStorage)
 	require.ErrorContains(t, err, "the sequences are behind")
 	execute(t, own, ownInsert, source, id(11), "a.b", "{}")
-	require.ErrorContains(t, s.Adopt(t.Context(), source, parseTestEvent), "the sequences are behind")
+	require.ErrorContains(t, s.Source(source).ParseOutsideRows(t.Context(), parseTestEvent), "the sequences are behind")
 
 	execute(t, own, `SELECT setval('event_arrivals', max(arrival)) FROM events`)
 	assert.True(t, receive(t, s, 10))

@@ -8,11 +8,16 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/catchup/catchup/store/internal/db"
+	"github.com/catchup/catchup/store/query"
+	"github.com/catchup/catchup/store/queue"
+	"github.com/catchup/catchup/store/upkeep"
 )
 
-func prune(t *testing.T, s *Store, before int, dryRun bool) Pruned {
+func prune(t *testing.T, s *Store, before int, dryRun bool) upkeep.Pruned {
 	t.Helper()
-	p, err := s.Prune(t.Context(), source, event(before).CreatedAt, dryRun)
+	p, err := s.Upkeep().Prune(t.Context(), source, nil, event(before).CreatedAt, dryRun)
 	require.NoError(t, err)
 	return p
 }
@@ -20,14 +25,13 @@ func prune(t *testing.T, s *Store, before int, dryRun bool) Pruned {
 func TestPruneSparesWhatIsUndeliveredOrDeadAndKeepsEveryID(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		commit(t, s, step(0, 7))
-		require.NoError(t, s.SetForwarder(t.Context(), source, Forwarder{Target: "app", Filter: Filter{Since: event(2).CreatedAt}}))
-		_, _, err := s.Replay(t.Context(), Query{IDs: idsOf(1)}, false)
-		require.NoError(t, err)
-		attempt(t, s, 2, Attempt{Accepted: true})
-		attempt(t, s, 3, Attempt{RetryAt: epoch})
-		attempt(t, s, 4, Attempt{})
+		require.NoError(t, app(s).Configure(t.Context(), queue.Settings{Target: "app", Filter: Filter{Since: event(2).CreatedAt}}))
+		replay(t, s, query.Query{IDs: idsOf(1)})
+		attempt(t, app(s), 2, accepted)
+		attempt(t, app(s), 3, queue.Outcome{RetryAt: epoch})
+		attempt(t, app(s), 4, dead)
 
-		want := Pruned{Events: 2, Bytes: 28, Spared: 4}
+		want := upkeep.Pruned{Events: 2, Bytes: 28, Spared: 4}
 		assert.Equal(t, want, prune(t, s, 6, true))
 		assert.Equal(t, want, prune(t, s, 6, false))
 		assert.Equal(t, idsOf(0, 2), column[string](t, s, `SELECT id FROM events WHERE payload IS NULL ORDER BY seq`))
@@ -35,7 +39,7 @@ func TestPruneSparesWhatIsUndeliveredOrDeadAndKeepsEveryID(t *testing.T) {
 		again := step(0, 7)
 		again.From = id(7)
 		assert.Zero(t, commit(t, s, again).Stored)
-		assert.Equal(t, Pruned{Spared: 4}, prune(t, s, 6, false))
+		assert.Equal(t, upkeep.Pruned{Spared: 4}, prune(t, s, 6, false))
 	})
 }
 
@@ -57,17 +61,17 @@ func TestPrunedSpaceIsUsedAgain(t *testing.T) {
 func TestPruneSparesWhatAnyDestinationNeedsAndClearsTheAnswersAboutTheRest(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		receiveAll(t, s, source, typed(0, "a"), typed(1, "b"), typed(2, "b"), typed(3, "c"), typed(4, "a"))
-		billing := s.For("billing")
-		forward(t, s, Filter{})
+		billing := named(s, "billing")
+		forward(t, app(s), Filter{})
 		forward(t, billing, Filter{Types: []string{"b"}})
-		require.NoError(t, s.For("unrouted").SetForwarder(t.Context(), source, Forwarder{"app", Filter{Types: []string{"c"}}}))
+		require.NoError(t, named(s, "unrouted").Configure(t.Context(), queue.Settings{Target: "app", Filter: Filter{Types: []string{"c"}}}))
 		for n := range 4 {
-			attempt(t, s, n, Attempt{Accepted: true, Detail: "it repeats the payload"})
+			attempt(t, app(s), n, queue.Outcome{Attempt: queue.Attempt{Accepted: true, Detail: "it repeats the payload"}})
 		}
-		attempt(t, s, 4, Attempt{Expired: true})
-		attempt(t, billing, 2, Attempt{Accepted: true, Detail: "it repeats the payload"})
+		attempt(t, app(s), 4, queue.Outcome{Expired: true})
+		attempt(t, billing, 2, queue.Outcome{Attempt: queue.Attempt{Accepted: true, Detail: "it repeats the payload"}})
 
-		assert.Equal(t, Pruned{Events: 3, Bytes: 42, Spared: 2}, prune(t, s, 9, false))
+		assert.Equal(t, upkeep.Pruned{Events: 3, Bytes: 42, Spared: 2}, prune(t, s, 9, false))
 		assert.Equal(t, idsOf(1, 3), column[string](t, s, `SELECT id FROM events WHERE payload IS NOT NULL ORDER BY seq`))
 		assert.Equal(t, []int{2, 4}, column[int](t, s, `SELECT seq FROM attempts WHERE detail IS NOT NULL ORDER BY seq`))
 	})
@@ -76,19 +80,19 @@ func TestPruneSparesWhatAnyDestinationNeedsAndClearsTheAnswersAboutTheRest(t *te
 func TestDryRunsOfPruneEraseAndReplayOnlyRead(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		fillWithEveryKindOfRow(t, s)
-		attempt(t, s, 6, Attempt{Accepted: true})
+		attempt(t, app(s), 6, accepted)
 		before := dump(t, s)
 		holdWriteLock(t, s) // so that even a write that is rolled back fails
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
 
-		pruned, err := s.Prune(ctx, source, event(99).CreatedAt, true)
+		pruned, err := s.Upkeep().Prune(ctx, source, nil, event(99).CreatedAt, true)
 		require.NoError(t, err)
-		erased, err := s.Erase(ctx, "", "usr_3", true)
+		erased, err := s.Upkeep().Erase(ctx, []string{source}, "usr_3", true)
 		require.NoError(t, err)
-		replayed, _, err := s.For("new").Replay(ctx, Query{IDs: idsOf(4)}, true)
+		replayed, err := s.Upkeep().Replay(ctx, query.Query{Source: source, Destination: "new", IDs: idsOf(4)}, nil, true)
 		require.NoError(t, err)
-		assert.Equal(t, []int{2, 1, 1}, []int{pruned.Events, erased.Events, replayed[0].Owed})
+		assert.Equal(t, []int{2, 1, 1}, []int{pruned.Events, erased.Events, replayed.Events})
 		assert.Equal(t, before, dump(t, s))
 	})
 }
@@ -96,7 +100,24 @@ func TestDryRunsOfPruneEraseAndReplayOnlyRead(t *testing.T) {
 func TestPruneSparesWhatADestinationWillNeedAtItsFirstRun(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		commit(t, s, step(0, 9))
-		p := prune(t, s.Expecting("billing", Filter{Since: event(6).CreatedAt}), 10, false)
+		p, err := s.Upkeep().Prune(t.Context(), source, upkeep.Declared{"billing": {Since: event(6).CreatedAt}}, event(10).CreatedAt, false)
+		require.NoError(t, err)
 		assert.Equal(t, []int{6, 4}, []int{p.Events, p.Spared})
+	})
+}
+
+// runsTwice fails each transaction's first try, as a wait for a lock may on PostgreSQL, and runs it again.
+type runsTwice struct{ db.Engine }
+
+func (e runsTwice) Transact(ctx context.Context, source string, change func(*db.Tx)) error {
+	_ = e.Engine.Transact(ctx, source, func(t *db.Tx) { t.Fail(db.ErrAway); change(t) })
+	return e.Engine.Transact(ctx, source, change)
+}
+
+func TestAPruneWhoseTransactionRunsAgainDropsTheSamePayloads(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		commit(t, s, step(0, 4))
+		assert.Equal(t, upkeep.Pruned{Events: 3, Bytes: 42}, prune(t, through(s, runsTwice{s.db.Engine}), 3, false))
+		assert.Equal(t, idsOf(0, 1, 2), column[string](t, s, `SELECT id FROM events WHERE payload IS NULL ORDER BY seq`))
 	})
 }

@@ -5,22 +5,22 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
+
+	"github.com/catchup/catchup/store/query"
+	"github.com/catchup/catchup/store/queue"
 )
 
 func TestAQueryPicksTheDeadTheWaitingOrBoth(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		commit(t, s, step(0, 4))
-		now := time.Now()
-		require.NoError(t, s.RecordAttempts(t.Context(), source, []Attempt{
-			{Seq: 1, Number: 1, EndedAt: now, Accepted: true},
-			{Seq: 2, Number: 1, EndedAt: now, Failures: 1},
-			{Seq: 3, Number: 1, EndedAt: now, Failures: 1, RetryAt: now.Add(time.Hour)},
-		}))
-		assert.Equal(t, idsOf(1), listed(t, s, Query{Dead: true}))
-		assert.Equal(t, idsOf(2), listed(t, s, Query{Waiting: true}))
-		assert.Equal(t, idsOf(1, 2), listed(t, s, Query{Dead: true, Waiting: true}))
-		assert.Equal(t, idsOf(2), listed(t, s, Query{Dead: true, Waiting: true, IDs: idsOf(0, 2)}))
-		assert.Empty(t, listed(t, s, Query{Dead: true, Waiting: true, Source: "other"}))
+		forward(t, app(s), Filter{})
+		attempt(t, app(s), 0, accepted)
+		attempt(t, app(s), 1, dead)
+		attempt(t, app(s), 2, queue.Outcome{Failures: 1, RetryAt: time.Now().Add(time.Hour)})
+		assert.Equal(t, idsOf(1), listed(t, s, query.Query{Dead: true}))
+		assert.Equal(t, idsOf(2), listed(t, s, query.Query{Waiting: true}))
+		assert.Equal(t, idsOf(1, 2), listed(t, s, query.Query{Dead: true, Waiting: true}))
+		assert.Equal(t, idsOf(2), listed(t, s, query.Query{Dead: true, Waiting: true, IDs: idsOf(0, 2)}))
+		assert.Empty(t, listed(t, s, query.Query{Dead: true, Waiting: true, Source: "other"}))
 	})
 }

@@ -5,11 +5,16 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/catchup/catchup/store/query"
+	"github.com/catchup/catchup/store/queue"
+	"github.com/catchup/catchup/store/upkeep"
 )
 
-func replay(t testing.TB, s *Store, q Query) []Replayed {
+func replay(t testing.TB, s *Store, q query.Query) upkeep.Replayed {
 	t.Helper()
-	replayed, _, err := s.Replay(t.Context(), q, false)
+	q.Source = source
+	replayed, err := s.Upkeep().Replay(t.Context(), q, nil, false)
 	require.NoError(t, err)
 	return replayed
 }
@@ -17,40 +22,51 @@ func replay(t testing.TB, s *Store, q Query) []Replayed {
 func TestReplaySkipsWhatHasNoPayloadAndADryRunOnlyCounts(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		commit(t, s, step(0, 2))
+		forward(t, app(s), Filter{})
 		for n := range 3 {
-			attempt(t, s, n, Attempt{Accepted: true})
+			attempt(t, app(s), n, accepted)
 		}
 		prune(t, s, 1, false)
 		for _, dryRun := range []bool{true, false} {
-			assert.Equal(t, "0 accepted, 1 accepted, 2 accepted", deliveries(t, s))
-			replayed, unmatched, err := s.Replay(t.Context(), Query{IDs: []string{id(0), id(1), "typo"}}, dryRun)
+			assert.Equal(t, "0 accepted, 1 accepted, 2 accepted", deliveries(t, app(s)))
+			replayed, err := s.Upkeep().Replay(t.Context(), query.Query{Source: source, IDs: []string{id(0), id(1), "typo"}}, nil, dryRun)
 			require.NoError(t, err)
-			assert.Equal(t, []Replayed{{Source: source, Owed: 1, Gone: 1}}, replayed)
-			assert.Equal(t, []string{"typo"}, unmatched)
+			assert.Equal(t, upkeep.Replayed{Events: 1, Gone: 1, FoundIDs: idsOf(0, 1), IsForwarded: true}, replayed)
 		}
-		assert.Equal(t, "0 accepted, 1 waiting, 2 accepted", deliveries(t, s))
-		backlog, err := s.Backlog(t.Context(), source, Filter{Types: []string{"none"}})
+		assert.Equal(t, "0 accepted, 1 waiting, 2 accepted", deliveries(t, app(s)))
+		backlog, err := app(s).Backlog(t.Context(), Filter{Types: []string{"none"}})
 		require.NoError(t, err)
-		assert.Equal(t, Backlog{Retries: 1, DueRetries: 1, Oldest: event(1).CreatedAt}, backlog)
+		assert.Equal(t, queue.Backlog{Waiting: 1, Due: 1, Oldest: event(1).CreatedAt, WaitingSince: backlog.WaitingSince}, backlog)
 	})
 }
 
 func TestAReplayGoesToTheDestinationsThatTakeTheTypeOrAreInTheState(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		receiveAll(t, s, source, typed(0, "alert"), typed(1, "sale"), typed(2, "other"))
-		alerts, billing := s.For("alerts"), s.For("billing")
+		alerts, billing := named(s, "alerts"), named(s, "billing")
 		forward(t, alerts, Filter{OnRequest: true, Types: []string{"alert"}})
 		forward(t, billing, Filter{OnRequest: true, Types: []string{"sale"}})
 
-		assert.Equal(t, []Replayed{{Source: source, Owed: 2, Unwanted: 1}}, replay(t, s, Query{}))
+		assert.Equal(t, upkeep.Replayed{Events: 2, Unwanted: 1, IsForwarded: true}, replay(t, s, query.Query{}))
 		assert.Equal(t, "0 waiting", deliveries(t, alerts))
 		assert.Equal(t, "1 waiting", deliveries(t, billing))
 
-		replay(t, billing, Query{IDs: idsOf(0)})
-		attempt(t, billing, 0, Attempt{})
-		attempt(t, alerts, 0, Attempt{Accepted: true})
-		assert.Equal(t, []Replayed{{Source: source, Owed: 1}}, replay(t, s, Query{Dead: true}))
+		replay(t, s, query.Query{Destination: "billing", IDs: idsOf(0)})
+		attempt(t, billing, 0, dead)
+		attempt(t, alerts, 0, accepted)
+		assert.Equal(t, upkeep.Replayed{Events: 1, IsForwarded: true}, replay(t, s, query.Query{Dead: true}))
 		assert.Equal(t, "0 accepted", deliveries(t, alerts))
 		assert.Equal(t, "0 waiting, 1 waiting", deliveries(t, billing))
+	})
+}
+
+// Deliveries to a destination of no source would be counted as replayed, and never sent.
+func TestAReplayThatNamesNoSourceIsRefused(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		commit(t, s, step(0, 0))
+		before := dump(t, s)
+		_, err := s.Upkeep().Replay(t.Context(), query.Query{IDs: idsOf(0)}, nil, false)
+		require.ErrorContains(t, err, "source")
+		assert.Equal(t, before, dump(t, s))
 	})
 }

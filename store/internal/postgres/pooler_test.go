@@ -68,7 +68,7 @@ func TestPgBouncerInSessionModeReachesTheSameTablesAndLocks(t *testing.T) {
 			direct := open(t, location)
 			through := startPgBouncer(t, location, "pool_mode = session\n"+c.settings)
 			through.RawQuery = fmt.Sprintf(c.query, direct.home)
-			pooled, err := Open(t.Context(), through.String(), true)
+			pooled, err := Open(t.Context(), through.String(), db.Upgrade)
 			require.NoError(t, err)
 			defer pooled.Close()
 
@@ -93,7 +93,7 @@ func TestPgBouncerInTransactionModeIsRefusedBeforeAnythingIsChanged(t *testing.T
 		require.NoError(t, err)
 		defer neighbour.Close(context.Background())
 
-		pg, err := Open(t.Context(), through.String(), false)
+		pg, err := Open(t.Context(), through.String(), db.Create)
 		require.NoError(t, pg.Close())
 		require.ErrorContains(t, err, "pool_mode = session", settings)
 		var changed bool

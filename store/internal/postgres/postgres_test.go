@@ -17,7 +17,7 @@ import (
 
 func open(t *testing.T, location string) *Engine {
 	t.Helper()
-	pg, err := Open(t.Context(), location, false)
+	pg, err := Open(t.Context(), location, db.Create)
 	t.Cleanup(func() { require.NoError(t, pg.Close()) })
 	require.NoError(t, err)
 	return pg
@@ -30,8 +30,8 @@ func number(t *testing.T, pg *Engine, query string, args ...any) (n int) {
 }
 
 func beat(ctx context.Context, pg *Engine) error {
-	return pg.Transact(ctx, "a", func(t *db.Tx) error {
-		return t.Exec(`INSERT INTO heartbeat VALUES ($1, now()) ON CONFLICT DO NOTHING`, 1)
+	return pg.Transact(ctx, "a", func(t *db.Tx) {
+		t.Exec(`INSERT INTO heartbeat VALUES ($1, now()) ON CONFLICT DO NOTHING`, 1)
 	})
 }
 
@@ -49,7 +49,7 @@ func TestAnyNumberOfSourcesHoldFewConnections(t *testing.T) {
 				defer unlock()
 			}
 			group.Go(func() error {
-				return pg.Transact(t.Context(), source, func(t *db.Tx) error { return t.Exec(`SELECT pg_sleep($1)`, 0.003) })
+				return pg.Transact(t.Context(), source, func(t *db.Tx) { t.Exec(`SELECT pg_sleep($1)`, 0.003) })
 			})
 		}
 		require.NoError(t, group.Wait())
@@ -84,7 +84,7 @@ func TestALockOnAServerThatIsNoLongerThePrimaryIsLost(t *testing.T) {
 func TestAReadOnlyServerIsAwayOnlyIfItUsedToTakeWrites(t *testing.T) {
 	location := postgrestest.URL(t)
 	pg := open(t, location)
-	err := pg.Explain(pg.Transact(t.Context(), "a", func(t *db.Tx) error { return t.Exec(`SET TRANSACTION READ ONLY; DELETE FROM heartbeat`) }))
+	err := pg.Explain(pg.Transact(t.Context(), "a", func(t *db.Tx) { t.Script(`SET TRANSACTION READ ONLY; DELETE FROM heartbeat`) }))
 	require.ErrorIs(t, err, db.ErrAway)
 
 	replica := open(t, location+"&default_transaction_read_only=on")

@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/catchup/catchup/store/internal/db"
 	"golang.org/x/sys/unix"
 )
 
@@ -20,7 +22,7 @@ func TestOpeningOnANetworkFilesystemWarns(t *testing.T) {
 		defer func(was map[uint32]string) { networkFilesystems = was }(networkFilesystems)
 		networkFilesystems = known
 		var log strings.Builder
-		f, err := Open(t.Context(), filepath.Join(folder, "catchup.db"), false, slog.New(slog.NewTextHandler(&log, nil)))
+		f, err := Open(t.Context(), filepath.Join(folder, "catchup.db"), db.Create, slog.New(slog.NewTextHandler(&log, nil)))
 		require.NoError(t, errors.Join(err, f.Close()))
 		return log.String()
 	}
