@@ -49,7 +49,7 @@ func TestAFilterSelectsTheSameEntriesAsItsSQL(t *testing.T) {
 				filter.Since = event(random.IntN(len(entries))).CreatedAt
 			}
 			var args db.Args
-			condition := filter.SQL(&args)
+			condition := filter.Condition(&args)
 			selected := column[string](t, s, `SELECT id FROM events e WHERE `+condition, args...)
 			for _, entry := range entries {
 				if bySQL := slices.Contains(selected, entry.ID); filter.Selects(entry) != bySQL {

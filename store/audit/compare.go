@@ -45,7 +45,7 @@ func (a Audits) Compare(ctx context.Context, scope Scope, has func(id string) bo
 	// An event that arrives from here on might be counted and yet not be asked about, so it is left out.
 	upTo := db.Value[int64](task.Reader, `SELECT `+db.LastArrival(`$1`), a.source)
 	args := db.Args{a.source, a.destination}
-	covered, owed := scope.covers(upTo, &args), scope.isOwed(&args)
+	covered, expected := scope.covers(upTo, &args), scope.shouldHave(&args)
 
 	// Going through the index of IDs is far quicker than through the rows, which another core counts meanwhile.
 	var absent []int64
@@ -60,7 +60,7 @@ func (a Audits) Compare(ctx context.Context, scope Scope, has func(id string) bo
 	group.Go(func() error {
 		counting := a.db.Task(both)
 		counting.Query(db.Into(&c.Expected, db.Earliest(&c.First), db.Earliest(&c.Last)),
-			`SELECT count(*), min(sort_time), max(sort_time) FROM events e INDEXED BY events_by_arrival WHERE e.source = $1 AND `+covered+` AND `+owed, args...)
+			`SELECT count(*), min(sort_time), max(sort_time) FROM events e INDEXED BY events_by_arrival WHERE e.source = $1 AND `+covered+` AND `+expected, args...)
 		return counting.Err()
 	})
 	task.Fail(group.Wait())
@@ -81,7 +81,7 @@ func (a Audits) Compare(ctx context.Context, scope Scope, has func(id string) bo
 			}
 			return nil
 		}, `SELECT `+covered+`, seq, id, coalesce(type, ''), coalesce(subject, ''), sort_time, removed IS NOT NULL FROM events e
-			WHERE seq = ANY(`+these+`) AND `+owed+` AND (`+covered+` OR `+IsLacking(`destination = $2`)+`) ORDER BY seq`, args...)
+			WHERE seq = ANY(`+these+`) AND `+expected+` AND (`+covered+` OR `+IsLacking(`destination = $2`)+`) ORDER BY seq`, args...)
 	}
 	return c, task.Err()
 }
@@ -92,16 +92,16 @@ func (s Scope) covers(lastArrival int64, args *db.Args) string {
 		return `false`
 	}
 	return `coalesce(e.arrival, 0) <= ` + args.Add(lastArrival) + ` AND +e.sort_time >= ` + args.Add(s.Since.UnixMicro()) +
-		` AND (+e.sort_time < ` + args.Add(s.Until.UnixMicro()) + ` OR e.received_at < ` + args.Add(db.Stamp(s.Until)) + `) AND ` + queue.Filter{Types: s.Types}.TypeSQL(args)
+		` AND (+e.sort_time < ` + args.Add(s.Until.UnixMicro()) + ` OR e.received_at < ` + args.Add(db.Stamp(s.Until)) + `) AND ` + queue.Filter{Types: s.Types}.TypeCondition(args)
 }
 
-// isOwed is the condition that the destination should have events e. One that has yet to be sent, and will be too old for that, is as good as expired.
-func (s Scope) isOwed(args *db.Args) string {
-	condition := `NOT e.test AND e.removed IS DISTINCT FROM 'erased' AND ` + s.Filter.TypeSQL(args) + `
+// shouldHave is the condition that the destination should have events e. One that has yet to be sent, and will be too old for that, is as good as expired.
+func (s Scope) shouldHave(args *db.Args) string {
+	condition := `NOT e.test AND e.removed IS DISTINCT FROM 'erased' AND ` + s.Filter.TypeCondition(args) + `
 		AND e.seq NOT IN (SELECT seq FROM deliveries WHERE destination = ` + queue.NumberOf + ` AND state = 'expired')`
 	if s.Filter.MaxAge > 0 {
 		condition += ` AND NOT (e.sort_time < ` + args.Add(time.Now().Add(-s.Filter.MaxAge).UnixMicro()) + ` AND coalesce(
-			(SELECT state IN ('pending', 'waiting') AND NOT requested FROM deliveries WHERE seq = e.seq AND destination = ` + queue.NumberOf + `), ` + s.Filter.SQL(args) + `))`
+			(SELECT state IN ('pending', 'waiting') AND NOT requested FROM deliveries WHERE seq = e.seq AND destination = ` + queue.NumberOf + `), ` + s.Filter.Condition(args) + `))`
 	}
 	return condition
 }

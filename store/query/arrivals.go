@@ -84,7 +84,7 @@ func (r Reader) Arrivals(ctx context.Context, q Query, since, upTo Marks, each f
 		var events []event
 		for source, arrival := range last {
 			args := db.Args{source, passed[source], min(end, arrival)}
-			condition := q.SQL(task.Reader, &args)
+			condition := q.Condition(task.Reader, &args)
 			events = append(events, db.All(task.Reader, func(row db.Row, e *event) error { return row.Scan(&e.arrival, &e.seq) },
 				`SELECT e.arrival, seq FROM events e INDEXED BY events_by_arrival WHERE source = $1 AND e.arrival > $2 AND e.arrival <= $3 AND `+condition, args...)...)
 			passed[source] = max(passed[source], end)

@@ -41,7 +41,7 @@ func (r Reader) Events(ctx context.Context, q Query, each func(Record) error) er
 	}
 	for after := (queue.Place{}); ; {
 		var args db.Args
-		condition := q.SQL(task.Reader, &args)
+		condition := q.Condition(task.Reader, &args)
 		if after.Seq > 0 {
 			condition += ` AND (sort_time, seq) > (` + args.Add(after.Time) + `, ` + args.Add(after.Seq) + `)`
 		}
@@ -100,7 +100,7 @@ func (r Reader) CountBy(ctx context.Context, q Query, by string, each func(Group
 		return fmt.Errorf("events can't be counted by %q", by)
 	}
 	task, args := r.db.Task(ctx), db.Args{}
-	condition := q.SQL(task.Reader, &args)
+	condition := q.Condition(task.Reader, &args)
 	db.Each(task.Reader, scan, each, `SELECT `+key+`, count(*) FROM events e WHERE `+condition+` GROUP BY 1 ORDER BY `+order, args...)
 	return task.Err()
 }

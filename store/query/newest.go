@@ -57,7 +57,7 @@ func (l Lookup) findByCounters(r *db.Reader) (seqs []int64, total int) {
 		count = `missed`
 	}
 	args := db.Args{l.Source, l.Since.UnixMicro() / db.MicrosPerHour, cmp.Or(l.Until, time.UnixMicro(math.MaxInt64)).UnixMicro() / db.MicrosPerHour}
-	condition := l.SQL(r, &args)
+	condition := l.Condition(r, &args)
 	type hour struct {
 		number int64
 		events int
@@ -73,7 +73,7 @@ func (l Lookup) findByCounters(r *db.Reader) (seqs []int64, total int) {
 		}
 		// Division rounds towards zero, so before 1970 an hour's number is that of its end.
 		args := db.Args{(h.number - 1) * db.MicrosPerHour, (h.number + 1) * db.MicrosPerHour, h.number, to - from, from}
-		condition := Query{Source: l.Source, Origin: l.Origin, Missed: l.Missed}.SQL(r, &args)
+		condition := Query{Source: l.Source, Origin: l.Origin, Missed: l.Missed}.Condition(r, &args)
 		seqs = append(seqs, db.Column[int64](r, `SELECT seq FROM events e INDEXED BY events_by_time
 			WHERE sort_time > $1 AND sort_time < $2 AND sort_time / 3600000000 = $3 AND `+condition+` ORDER BY sort_time DESC, seq DESC LIMIT $4 OFFSET $5`, args...)...)
 	}
@@ -83,7 +83,7 @@ func (l Lookup) findByCounters(r *db.Reader) (seqs []int64, total int) {
 // findByRows sorts the matches if they are few, and otherwise goes back through time until it has the page.
 func (l Lookup) findByRows(r *db.Reader) (seqs []int64, total int) {
 	args := db.Args{l.mostCounted() + 1, 0}
-	condition := l.condition(r, &args)
+	condition := l.wholeCondition(r, &args)
 	total = db.Value[int](r, `SELECT count(*) FROM (SELECT 1 FROM events e WHERE `+condition+` LIMIT $1 OFFSET $2) AS matching`, args...)
 	if total <= l.Skip {
 		return nil, total
@@ -96,8 +96,8 @@ func (l Lookup) findByRows(r *db.Reader) (seqs []int64, total int) {
 	return db.Column[int64](r, statement, args...), total
 }
 
-// condition returns l as one on events e. It lists the types that match a glob, so that their index is used.
-func (l Lookup) condition(r *db.Reader, args *db.Args) string {
+// wholeCondition returns l as a condition on events e. It lists the types that match a glob, so that their index is used.
+func (l Lookup) wholeCondition(r *db.Reader, args *db.Args) string {
 	hasType := func(globs ...string) string {
 		var cut []string
 		for _, glob := range globs {
@@ -110,7 +110,7 @@ func (l Lookup) condition(r *db.Reader, args *db.Args) string {
 	}
 	q := l.Query
 	q.Types = nil
-	condition := q.SQL(r, args)
+	condition := q.Condition(r, args)
 	if len(l.Types) > 0 {
 		condition += ` AND ` + hasType(l.Types...)
 	}
@@ -140,7 +140,7 @@ func (l Lookup) backlogEvents(r *db.Reader, args *db.Args) (query string) {
 				continue
 			}
 			if numbers = append(numbers, d.Number); hasUnparsed || d.RoutedTo < lastArrival {
-				unrouted := `e.source = ` + args.Add(source) + ` AND ` + d.Filter.SQL(args) + ` AND ` + queue.StateAt(args.Add(d.Number)) + ` IS NULL`
+				unrouted := `e.source = ` + args.Add(source) + ` AND ` + d.Condition(args) + ` AND ` + queue.StateAt(args.Add(d.Number)) + ` IS NULL`
 				query += ` UNION ALL SELECT seq FROM events e INDEXED BY events_to_parse WHERE NOT e.parsed AND ` + unrouted +
 					` UNION ALL SELECT seq FROM events e INDEXED BY events_by_arrival WHERE e.arrival > ` + args.Add(d.RoutedTo) + ` AND ` + unrouted
 			}

@@ -68,8 +68,8 @@ func (q Query) timeColumn() string {
 	return "sort_time"
 }
 
-// SQL returns the query as a condition on events e. It reads only for [Query.Latest].
-func (q Query) SQL(r *db.Reader, args *db.Args) string {
+// Condition returns the query as a condition on events e. It reads only for [Query.Latest].
+func (q Query) Condition(r *db.Reader, args *db.Args) string {
 	if q.Latest {
 		return `seq = ANY(` + args.Add(q.latestOfEachSubject(r)) + `)`
 	}
@@ -84,7 +84,7 @@ func (q Query) SQL(r *db.Reader, args *db.Args) string {
 		condition += ` AND has_subject(` + args.Add(db.Label(q.Subject)) + `)`
 	}
 	if len(q.Types) > 0 {
-		condition += ` AND ` + queue.Filter{Types: q.Types}.TypeSQL(args)
+		condition += ` AND ` + queue.Filter{Types: q.Types}.TypeCondition(args)
 	}
 	if q.Origin != "" {
 		condition += ` AND origin = ` + args.Add(q.Origin)
@@ -98,11 +98,11 @@ func (q Query) SQL(r *db.Reader, args *db.Args) string {
 	if !q.Until.IsZero() {
 		condition += ` AND ` + q.timeColumn() + ` < ` + args.Add(q.Until.UnixMicro())
 	}
-	return condition + q.deliverySQL(args)
+	return condition + q.deliveryCondition(args)
 }
 
-// deliverySQL is the rest of a condition, for the fields that are about a destination.
-func (q Query) deliverySQL(args *db.Args) (condition string) {
+// deliveryCondition is the rest of a condition, for the fields that are about a destination.
+func (q Query) deliveryCondition(args *db.Args) (condition string) {
 	if len(q.States()) == 0 && !q.Lacking && !q.Routed {
 		return ``
 	}
@@ -127,7 +127,7 @@ func (q Query) latestOfEachSubject(r *db.Reader) (seqs []int64) {
 	latest := map[subject]queue.Place{}
 	var args db.Args
 	q.Latest = false
-	condition := q.SQL(r, &args)
+	condition := q.Condition(r, &args)
 	r.Query(func(row db.Row) error {
 		var s subject
 		var place queue.Place

@@ -42,9 +42,9 @@ type Status struct {
 // Status returns how source stands. It reads running counts, so it is quick however many events there are.
 func (r Reader) Status(ctx context.Context, source string) (Status, error) {
 	task, s := r.db.Task(ctx), Status{Source: source}
-	task.Query(db.Into(&s.FromWebhook, &s.FromLog, &s.Missed),
-		`SELECT coalesce(sum(from_webhook), 0), coalesce(sum(from_log), 0), coalesce(sum(missed), 0) FROM counters WHERE source = $1`, source)
-	s.Unparsed = db.Value[int](task.Reader, `SELECT count(*) FROM events INDEXED BY events_to_parse WHERE source = $1 AND NOT parsed`, source)
+	// One statement, or a row that is parsed meanwhile would be in neither count.
+	task.Query(db.Into(&s.FromWebhook, &s.FromLog, &s.Missed, &s.Unparsed), `SELECT coalesce(sum(from_webhook), 0), coalesce(sum(from_log), 0), coalesce(sum(missed), 0),
+		(SELECT count(*) FROM events INDEXED BY events_to_parse WHERE source = $1 AND NOT parsed) FROM counters WHERE source = $1`, source)
 	s.FromWebhook += s.Unparsed
 
 	var lastStart time.Time

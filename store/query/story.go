@@ -44,7 +44,7 @@ func (r Reader) Stories(ctx context.Context, source, id string) (stories []Story
 
 func readDelivery(r *db.Reader, seq int64, to queue.Destination) Delivery {
 	d, args := Delivery{Destination: to}, db.Args{seq, to.Number}
-	selected := to.Filter.SQL(&args)
+	selected := to.Condition(&args)
 	r.Query(db.Into(&d.Selected, &d.State, db.Earliest(&d.RetryAt)),
 		`SELECT coalesce(d.requested AND d.state IN ('pending', 'waiting'), false) OR `+selected+`, coalesce(d.state, ''), CASE d.state WHEN 'waiting' THEN d.due END
 		FROM events e LEFT JOIN deliveries d ON d.seq = e.seq AND d.destination = $2 WHERE e.seq = $1`, args...)

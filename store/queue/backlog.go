@@ -42,7 +42,7 @@ const countedDeliveries = `SELECT pending, 0, 0,
 // It asks for all parts in one statement, so that routing can't move an event between two of them unseen.
 func ReadBacklog(r *db.Reader, d Destination, filter Filter) (b Backlog) {
 	args := db.Args{d.Number, d.Source, time.Now().UnixMicro()}
-	selected := filter.SQL(&args)
+	selected := filter.Condition(&args)
 	routed, mark := countedDeliveries, `(SELECT routed_to FROM destinations WHERE number = $1)`
 	if !filter.selectsAs(d.Filter) {
 		mark = `0`
@@ -54,15 +54,15 @@ func ReadBacklog(r *db.Reader, d Destination, filter Filter) (b Backlog) {
 			WHERE destination = $1 AND (state = 'pending' OR state = 'waiting') AND (requested OR ` + selected + `)`
 	}
 	unrouted := ` UNION ALL SELECT count(*), 0, 0, min(+e.sort_time), min(` + queuedAt + `) FROM events e`
-	isOwed := ` AND e.source = $2 AND ` + selected + ` AND ` + StateAt(`$1`) + ` IS NULL`
+	isSelected := ` AND e.source = $2 AND ` + selected + ` AND ` + StateAt(`$1`) + ` IS NULL`
 	r.Query(func(row db.Row) error {
 		var pending, waiting, notDue int
 		err := row.Scan(&pending, &waiting, &notDue, db.Earliest(&b.Oldest), db.Earliest(&b.WaitingSince))
 		b.Pending, b.Waiting, b.Due = b.Pending+pending, b.Waiting+waiting, b.Due+waiting-notDue
 		return err
-	}, routed+unrouted+` INDEXED BY events_to_parse WHERE NOT e.parsed`+isOwed+
+	}, routed+unrouted+` INDEXED BY events_to_parse WHERE NOT e.parsed`+isSelected+
 		// Without the upper bound PostgreSQL expects a third of all events, and reads the whole table.
-		unrouted+` INDEXED BY events_by_arrival WHERE e.parsed AND e.arrival > `+mark+` AND e.arrival <= `+db.LastArrival(`$2`)+isOwed, args...)
+		unrouted+` INDEXED BY events_by_arrival WHERE e.parsed AND e.arrival > `+mark+` AND e.arrival <= `+db.LastArrival(`$2`)+isSelected, args...)
 	return b
 }
 

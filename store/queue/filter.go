@@ -27,12 +27,12 @@ type Filter struct {
 	MaxAge time.Duration
 }
 
-// SQL returns the condition that the filter puts on stored events e.
-func (f Filter) SQL(args *db.Args) string {
+// Condition returns the SQL for what the filter asks of stored events e.
+func (f Filter) Condition(args *db.Args) string {
 	if f.OnRequest {
 		return `false`
 	}
-	condition := `NOT e.test AND e.payload IS NOT NULL AND ` + f.TypeSQL(args)
+	condition := `NOT e.test AND e.payload IS NOT NULL AND ` + f.TypeCondition(args)
 	if !f.Since.IsZero() {
 		condition += ` AND +e.sort_time >= ` + args.Add(f.Since.UnixMicro())
 	}
@@ -42,8 +42,8 @@ func (f Filter) SQL(args *db.Args) string {
 	return `(` + condition + `)`
 }
 
-// TypeSQL is the part of [Filter.SQL] that concerns the type.
-func (f Filter) TypeSQL(args *db.Args) string {
+// TypeCondition is the part of [Filter.Condition] that concerns the type.
+func (f Filter) TypeCondition(args *db.Args) string {
 	condition := `true`
 	if len(f.Types) > 0 {
 		condition = `matches(coalesce(e.type, ''), ` + args.Add(db.Globs(f.Types)) + `)`
@@ -54,7 +54,7 @@ func (f Filter) TypeSQL(args *db.Args) string {
 	return condition
 }
 
-// Selects is [Filter.SQL] for an entry that isn't stored, and that no webhook has brought.
+// Selects is [Filter.Condition] for an entry that isn't stored, and that no webhook has brought.
 func (f Filter) Selects(entry schema.Entry) bool {
 	matchesType := func(glob string) bool { return Matches(glob, db.Label(entry.Type)) }
 	takesType := (len(f.Types) == 0 || slices.ContainsFunc(f.Types, matchesType)) && !slices.ContainsFunc(f.ExceptTypes, matchesType)
@@ -64,6 +64,9 @@ func (f Filter) Selects(entry schema.Entry) bool {
 
 // Matches reports whether text matches a glob, in which only * and ? are special.
 func Matches(glob, text string) bool {
+	for strings.Contains(glob, "*?") { // path.Match would let the star end inside a character
+		glob = strings.ReplaceAll(glob, "*?", "?*")
+	}
 	matched, _ := path.Match(plainGlob.Replace(glob), strings.ReplaceAll(text, "/", "\x00"))
 	return matched
 }

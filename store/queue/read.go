@@ -54,7 +54,7 @@ type News struct {
 // Poll routes the events that have arrived, and says what is new since its last result, which may be zero.
 func (q Queue) Poll(ctx context.Context, last News) (News, error) {
 	task := q.db.Task(ctx)
-	db.CheckFormat(task.Reader)
+	task.CheckFormat()
 	q.routeAll(task)
 	was, d := last.Destination, ReadDestination(task.Reader, q.source, q.name)
 	news := News{Changed: d.Number != was.Number || d.revision != was.revision, Recovered: d.recoveries != was.recoveries, Destination: d}

@@ -40,7 +40,7 @@ const queuedAt = `greatest(unix_micro(e.received_at), (SELECT filter_set_at FROM
 // route gives a delivery to each event that the filter selects, from just past the routing mark up to an arrival.
 func route(t *db.Tx, d Destination, upTo int64) {
 	args := db.Args{d.Number, d.Source, d.RoutedTo, upTo}
-	selected := d.Filter.SQL(&args)
+	selected := d.Condition(&args)
 	t.Exec(`INSERT OR FAIL INTO deliveries (seq, destination, state, sort_time, due, queued_at)
 		SELECT e.seq, $1, 'pending', e.sort_time, e.sort_time, `+queuedAt+` FROM events e INDEXED BY events_by_arrival
 		WHERE e.source = $2 AND e.arrival > $3 AND e.arrival <= $4 AND e.parsed AND `+selected+` ON CONFLICT DO NOTHING`, args...)
@@ -49,7 +49,7 @@ func route(t *db.Tx, d Destination, upTo int64) {
 // withdraw deletes the unsettled deliveries in a range that the filter no longer selects, unless a person asked for them.
 func withdraw(t *db.Tx, d Destination, firstSeq, lastSeq int64) {
 	args := db.Args{d.Number, firstSeq, lastSeq}
-	selected := d.Filter.SQL(&args)
+	selected := d.Condition(&args)
 	t.Exec(`DELETE FROM deliveries WHERE seq BETWEEN $2 AND $3 AND +destination = $1 AND state NOT IN ('accepted', 'dead', 'expired', 'cancelled')
 		AND NOT requested AND NOT (SELECT `+selected+` FROM events e WHERE e.seq = deliveries.seq)`, args...)
 }

@@ -33,6 +33,8 @@ type Erased struct {
 func (u Upkeep) Erase(ctx context.Context, sources []string, subject string, dryRun bool) (Erased, error) {
 	if subject == "" {
 		return Erased{}, errors.New("the subject to erase is empty")
+	} else if u.db.ReadOnly && !dryRun {
+		return Erased{}, db.ErrReadOnly
 	}
 	e := &erasure{Task: u.db.Task(ctx), subject: db.Label(subject), isNamedIn: mention.Of(subject), dryRun: dryRun}
 	for _, e.source = range sources {

@@ -39,9 +39,9 @@ func (u Upkeep) Prune(ctx context.Context, source string, declared Declared, bef
 			WHERE source = $1 AND payload IS NOT NULL AND parsed AND (sort_time, seq) > ($2, $3) AND sort_time < $4 ORDER BY sort_time, seq LIMIT $5`,
 			source, after.Time, after.Seq, before.UnixMicro(), payloadsPerWrite)
 		dropped := unneeded(task.Reader, source, declared, slices.Collect(maps.Keys(sizes)))
-		if !dryRun && len(dropped) > 0 {
+		if candidates := dropped; !dryRun && len(candidates) > 0 {
 			task.Write(source, func(t *db.Tx) {
-				dropped = unneeded(t.Reader, source, declared, dropped) // a replay may have come between
+				dropped = unneeded(t.Reader, source, declared, candidates) // a replay may have come between
 				removePayloads(t, dropped, "pruned")
 			})
 		}
@@ -58,16 +58,16 @@ func (u Upkeep) Prune(ctx context.Context, source string, declared Declared, bef
 // unneeded leaves out the events that some destination has yet to accept, routed or not, or was found to lack.
 func unneeded(r *db.Reader, source string, declared Declared, seqs []int64) []int64 {
 	args, needed := db.Args{seqs}, audit.IsLacking(`true`)
-	orOwedTo := func(number int64, filter queue.Filter) {
-		needed += ` OR coalesce(` + queue.StateAt(args.Add(number)) + ` IN ('pending', 'waiting', 'dead'), ` + filter.SQL(&args) + `)`
+	orNeededBy := func(number int64, filter queue.Filter) {
+		needed += ` OR coalesce(` + queue.StateAt(args.Add(number)) + ` IN ('pending', 'waiting', 'dead'), ` + filter.Condition(&args) + `)`
 	}
 	numbers := map[string]int64{}
 	for _, d := range queue.ReadDestinations(r, source) {
 		numbers[d.Name] = d.Number
-		orOwedTo(d.Number, d.Filter)
+		orNeededBy(d.Number, d.Filter)
 	}
 	for _, name := range slices.Sorted(maps.Keys(declared)) {
-		orOwedTo(numbers[name], declared[name])
+		orNeededBy(numbers[name], declared[name])
 	}
 	return db.Column[int64](r, `SELECT seq FROM events e WHERE seq = ANY($1) AND NOT (`+needed+`)`, args...)
 }

@@ -3,6 +3,7 @@ package upkeep
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/catchup/catchup/store/audit"
@@ -30,8 +31,11 @@ type Replayed struct {
 // An event goes to each destination that takes its type or, if q picks deliveries by their state, to those where it
 // is in that state. Types don't count where q has both IDs and a destination, nor where "default" is the only destination.
 func (u Upkeep) Replay(ctx context.Context, q query.Query, declared Declared, dryRun bool) (r Replayed, _ error) {
+	if q.Source == "" {
+		return r, errors.New("a replay needs a source")
+	}
 	task, args := u.db.Task(ctx), db.Args{}
-	condition := q.SQL(task.Reader, &args)
+	condition := q.Condition(task.Reader, &args)
 	var seqs []int64
 	task.Query(func(row db.Row) error {
 		var seq int64
@@ -101,7 +105,7 @@ func wantedBy(r *db.Reader, d queue.Destination, q query.Query, seqs []int64) []
 	if states := q.States(); len(states) > 0 {
 		condition = queue.StateAt(args.Add(d.Number)) + ` = ANY(` + args.Add(states) + `)`
 	} else if !q.Lacking {
-		condition = d.Filter.TypeSQL(&args)
+		condition = d.TypeCondition(&args)
 	}
 	if q.Lacking {
 		condition += ` AND ` + audit.IsLacking(`destination = `+args.Add(d.Name))

@@ -51,6 +51,8 @@ func (u Upkeep) CopyTo(ctx context.Context, target Upkeep) (copied Copied, _ err
 	server, toPostgres := target.db.Engine.(*postgres.Engine)
 	if !fromSQLite || !toPostgres {
 		return Copied{}, fmt.Errorf("%w: a copy goes from a SQLite file to a postgres:// URL", errors.ErrUnsupported)
+	} else if target.db.ReadOnly {
+		return Copied{}, db.ErrReadOnly
 	}
 	var targetErr error
 	err := file.Exclusively(ctx, func(from *sql.Conn) error {

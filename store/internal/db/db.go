@@ -39,6 +39,13 @@ func (d *DB) Task(ctx context.Context) Task {
 	}}}
 }
 
+// CheckFormat fails the task if a newer release has migrated the database.
+func (t Task) CheckFormat() {
+	if format := Value[int](t.Reader, formatQuery); t.err == nil {
+		t.err = t.db.Explain(refuseNewer(format))
+	}
+}
+
 // Write is [DB.Write], unless the task has failed.
 func (t Task) Write(source string, change func(*Tx)) {
 	if t.err == nil {
@@ -50,7 +57,7 @@ func (t Task) Write(source string, change func(*Tx)) {
 // returns nil. It may roll back and run change again, which must therefore start its results afresh.
 func (d *DB) Write(ctx context.Context, source string, change func(*Tx)) error {
 	if d.ReadOnly {
-		return errors.New("the database was opened only to be read")
+		return ErrReadOnly
 	}
 	var changed []string
 	err := d.Engine.Transact(ctx, source, func(t *Tx) {

@@ -15,6 +15,9 @@ var (
 	ErrLockLost    = errors.New("the connection that held this source's lock broke")
 )
 
+// ErrReadOnly refuses a write under [DB.ReadOnly].
+var ErrReadOnly = errors.New("the database was opened only to be read")
+
 // After these the same work may succeed later.
 var (
 	ErrAway        = errors.New("it can't be reached just now")

@@ -19,11 +19,18 @@ const (
 // CheckFormat returns the database's format, which is the number of migrations that it has run.
 // It fails if a newer release has migrated the database, as may happen under a running process.
 func CheckFormat(r *Reader) int {
-	format := Value[int](r, `SELECT max(version) FROM catchup_migrations`)
-	if format > schema.Format {
-		r.Fail(fmt.Errorf("a newer release wrote it (format %d, and this one knows %d); upgrade catchup, and restart it", format, schema.Format))
-	}
+	format := Value[int](r, formatQuery)
+	r.Fail(refuseNewer(format))
 	return format
+}
+
+const formatQuery = `SELECT max(version) FROM catchup_migrations`
+
+func refuseNewer(format int) error {
+	if format > schema.Format {
+		return fmt.Errorf("a newer release wrote it (format %d, and this one knows %d); upgrade catchup, and restart it", format, schema.Format)
+	}
+	return nil
 }
 
 // A Migration brings a database up to date.
