@@ -87,7 +87,7 @@ func TestAnAuditRecordsNoFilterOfItsOwn(t *testing.T) {
 		require.NoError(t, h.dispatcher.Announce(t.Context()))
 		for _, h.dispatcher.Filter = range []store.Filter{{Since: second(8)}, {OnRequest: true, Types: []string{"a.*"}}} {
 			assert.Equal(t, []string{"e9"}, h.audit(resending, allBut("e0", "e9")).LackingIDs)
-			recorded, err := h.Store.Forwarder(t.Context(), "watcher")
+			recorded, err := h.queue().Destination(t.Context())
 			require.NoError(t, err)
 			assert.Equal(t, "to a Go handler since 2026-08-28T10:00:04Z", recorded.String())
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/audit"
 	"github.com/catchup/catchup/store/query"
 )
 
@@ -73,7 +74,7 @@ func (h *forwarding) onRequest() {
 // lacking returns the IDs that stand as lacking at any destination.
 func (h *forwarding) lacking() (ids []string) {
 	h.t.Helper()
-	require.NoError(h.t, h.Store.Events(h.t.Context(), query.Query{Lacking: true}, func(r query.Record) error {
+	require.NoError(h.t, h.Store.Query().Events(h.t.Context(), query.Query{Lacking: true}, func(r query.Record) error {
 		ids = append(ids, r.ID)
 		return nil
 	}))
@@ -96,10 +97,11 @@ func TestAnAuditSaysWhatIsLackingAndWhenItHappened(t *testing.T) {
 		assert.Equal(t, map[string]int{"a.b": 2, "a.purchased": 1}, r.Types)
 		assert.Equal(t, []reconcile.AuditRun{{From: second(20), To: second(21), Events: 2}, {From: second(90), To: second(90), Events: 1}}, r.Runs)
 
-		audits, err := h.Store.Audits(t.Context(), "watcher")
+		audits, err := h.Store.Query().Audits(t.Context(), "watcher")
 		require.NoError(t, err)
 		now := time.Now().UTC()
-		assert.Equal(t, []query.Audit{{Destination: "default", At: now, Since: epoch, Until: now.Add(-time.Hour), Expected: 101, Lacking: 3, Outstanding: 3}}, audits)
+		summary := audit.Summary{At: now, Since: epoch, Until: now.Add(-time.Hour), Expected: 101, Lacking: 3}
+		assert.Equal(t, []query.Audit{{Destination: "default", Summary: summary, Outstanding: 3}}, audits)
 	})
 }
 
@@ -165,12 +167,12 @@ func TestNothingIsVouchedForUntilASyncHasSucceeded(t *testing.T) {
 			require.Empty(t, h.column(`SELECT source FROM audits`))
 		}
 		requireNoSpan(reconcile.Auditor{WithLog: []string{"watcher"}})
-		_, err := h.Store.StartRun(t.Context(), "watcher")
+		_, err := h.Store.Source("watcher").StartRun(t.Context())
 		require.NoError(t, err)
 		requireNoSpan(reconcile.Auditor{})
 
 		pass(time.Second)
-		_, err = h.Store.DismissOnly(t.Context(), "watcher", "stale")
+		_, err = h.Store.Upkeep().Dismiss(t.Context(), "watcher", "", "stale")
 		require.NoError(t, err)
 		r := h.audit(reconcile.Auditor{}, allBut("e1"))
 		assert.True(t, r.WebhooksOnly, "a retired source")
@@ -210,7 +212,7 @@ func TestAnAuditExpectsOnlyWhatTheDestinationShouldGet(t *testing.T) {
 		test, erased := entry("test", "a.b", now), entry("erased", "a.b", now)
 		test.Test, erased.Subject = true, "usr_gone"
 		h.put(test, erased, entry("other", "b.c", now), entry("excepted", "a.x", now), entry("wanted", "a.b", now))
-		_, err := h.Store.Erase(t.Context(), "", "usr_gone", false)
+		_, err := h.Store.Upkeep().Erase(t.Context(), []string{"watcher"}, "usr_gone", false)
 		require.NoError(t, err)
 		h.dispatcher.Filter = store.Filter{Types: []string{"a.*"}, ExceptTypes: []string{"*.x"}, MaxAge: time.Hour}
 
@@ -228,7 +230,7 @@ func TestAPrunedEventIsLackingAndCannotBeSent(t *testing.T) {
 	auditing(t, func(t *testing.T, h *forwarding) {
 		h.onRequest()
 		h.audit(reconcile.Auditor{}, allBut("e1"))
-		pruned, err := h.Store.Prune(t.Context(), "watcher", second(5), false)
+		pruned, err := h.Store.Upkeep().Prune(t.Context(), "watcher", nil, second(5), false)
 		require.NoError(t, err)
 		assert.Equal(t, 1, pruned.Spared, "one that stands as lacking")
 
@@ -242,7 +244,7 @@ func TestANarrowerAuditClearsOnlyWhatItsListHas(t *testing.T) {
 	auditing(t, func(t *testing.T, h *forwarding) {
 		h.onRequest()
 		h.audit(reconcile.Auditor{}, allBut("e1", "e2"))
-		for _, narrower := range []reconcile.Auditor{{Since: second(5)}, {Until: second(1)}, {Types: []string{"b.*"}}, {Grace: 1000 * time.Hour}, {Since: time.Now().Add(time.Hour)}} {
+		for _, narrower := range []reconcile.Auditor{{Since: second(5)}, {Until: second(1)}, {Types: []string{"b.*"}, Force: true, Logger: quiet}, {Grace: 1000 * time.Hour}, {Since: time.Now().Add(time.Hour)}} {
 			r := h.audit(narrower, allBut("e1", "e2"))
 			assert.Equal(t, []int{0, 2}, []int{r.Lacking, r.EarlierLacking})
 			assert.Equal(t, []string{"e1", "e2"}, h.lacking())
@@ -269,7 +271,7 @@ func TestEachDestinationHasItsOwnAudit(t *testing.T) {
 
 func TestOneSourcesEventDoesNotStandInForAnothers(t *testing.T) {
 	auditing(t, func(t *testing.T, h *forwarding) {
-		_, err := h.Store.Repair(t.Context(), "us", entries(9, 12, 1))
+		_, err := h.Store.Source("us").Repair(t.Context(), entries(9, 12, 1))
 		require.NoError(t, err)
 		have := listOf(names(11)...)
 		r := h.audit(reconcile.Auditor{}, have)

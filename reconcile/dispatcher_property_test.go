@@ -22,7 +22,7 @@ func TestUnderAnyTroubleEachEventArrivesAndSoDoesEachReplay(t *testing.T) {
 	for seed := range uint64(troubleSeeds) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			inBubble(t, func(t *testing.T, h *forwarding) {
-				trouble := &trouble{forwarding: h, random: rand.New(rand.NewPCG(seed, 0)), owedSince: map[string]time.Time{}, acceptedAt: map[string]time.Time{}}
+				trouble := &trouble{forwarding: h, random: rand.New(rand.NewPCG(seed, 0)), wantedSince: map[string]time.Time{}, acceptedAt: map[string]time.Time{}}
 				h.dispatcher.Concurrency, h.dispatcher.RetryWaits = 1+trouble.random.IntN(8), slices.Repeat([]time.Duration{time.Second}, 1000)
 				trouble.mend()
 				trouble.stop = h.keepRunning()
@@ -31,12 +31,12 @@ func TestUnderAnyTroubleEachEventArrivesAndSoDoesEachReplay(t *testing.T) {
 					pass(time.Duration(trouble.random.IntN(1500)) * time.Millisecond)
 				}
 				trouble.mend()
-				require.NoError(t, h.Store.EnableDestination(t.Context(), "watcher"))
+				require.NoError(t, h.queue().Enable(t.Context()))
 				pass(15 * time.Second)
 				trouble.stop()
 
-				for id, since := range trouble.owedSince {
-					assert.False(t, trouble.acceptedAt[id].Before(since), "%s was owed since %v", id, since)
+				for id, since := range trouble.wantedSince {
+					assert.False(t, trouble.acceptedAt[id].Before(since), "%s was wanted since %v", id, since)
 				}
 				assert.Equal(t, []string{"0"}, h.column(`SELECT pending + waiting + dead FROM destinations`))
 			})
@@ -46,14 +46,14 @@ func TestUnderAnyTroubleEachEventArrivesAndSoDoesEachReplay(t *testing.T) {
 
 const troubleSeeds = 3
 
-// A trouble does random things to a running dispatcher, and notes what the destination is owed and what it got.
+// A trouble does random things to a running dispatcher, and notes what the destination should get and what it got.
 type trouble struct {
 	*forwarding
 	random *rand.Rand
 	stop   func()
 
-	stored    int
-	owedSince map[string]time.Time
+	stored      int
+	wantedSince map[string]time.Time
 
 	notes      sync.Mutex
 	acceptedAt map[string]time.Time // when the attempt began
@@ -67,7 +67,7 @@ func (r *trouble) step() {
 	case 3:
 		if r.stored > 0 {
 			id := name(r.random.IntN(r.stored))
-			r.owedSince[id] = time.Now()
+			r.wantedSince[id] = time.Now()
 			r.replay(id)
 		}
 	case 4:
@@ -83,7 +83,7 @@ func (r *trouble) step() {
 		refusal := &reconcile.StatusError{Code: []int{http.StatusGone, http.StatusTooManyRequests, http.StatusConflict}[some], RetryAfter: 2 * time.Second}
 		r.fail(refusal, func(d reconcile.Delivery) bool { return number(d.ID)%3 == some })
 	case 8:
-		require.NoError(r.t, r.Store.EnableDestination(r.t.Context(), "watcher"))
+		require.NoError(r.t, r.queue().Enable(r.t.Context()))
 	case 9:
 		r.mend()
 	}
@@ -97,7 +97,7 @@ func (r *trouble) arrive() {
 		if r.random.IntN(5) == 0 {
 			all[i].Payload = bytes.Repeat([]byte("x"), 500_000)
 		}
-		r.owedSince[all[i].ID] = time.Now()
+		r.wantedSince[all[i].ID] = time.Now()
 	}
 	r.stored += len(all)
 	r.put(all...)

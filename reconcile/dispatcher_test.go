@@ -64,7 +64,7 @@ func TestABacklogLargerThanTheWindowKeepsItsOrder(t *testing.T) {
 		}
 		h.put(all...)
 		h.drain()
-		_, _, err := h.Store.Replay(t.Context(), query.Query{Source: "watcher"}, false)
+		_, err := h.Store.Upkeep().Replay(t.Context(), query.Query{Source: "watcher"}, nil, false)
 		require.NoError(t, err)
 		h.drain()
 		assert.Equal(t, slices.Repeat(names(60), 2), h.acceptedIDs())
@@ -99,7 +99,7 @@ func TestSourcesThatShareAPaceKeepToTheRateBetweenThem(t *testing.T) {
 		began := time.Now()
 		var draining errgroup.Group
 		for _, source := range []string{"eu", "us", "ap"} {
-			_, err := h.Store.Repair(t.Context(), source, entries(0, 7, 7))
+			_, err := h.Store.Source(source).Repair(t.Context(), entries(0, 7, 7))
 			require.NoError(t, err)
 			d := h.dispatcher
 			d.Source = source
@@ -155,7 +155,7 @@ func TestARunningDispatcherNoticesWhatBecomesDue(t *testing.T) {
 		pass(2 * time.Second)
 		assert.Equal(t, []string{id(1), "e5"}, h.acceptedIDs())
 
-		_, _, err = h.Store.Replay(t.Context(), query.Query{IDs: []string{id(0)}}, false)
+		_, err = h.Store.Upkeep().Replay(t.Context(), query.Query{Source: "watcher", IDs: []string{id(0)}}, nil, false)
 		require.NoError(t, err)
 		pass(time.Second)
 		assert.Equal(t, []string{id(1), "e5", id(0)}, h.acceptedIDs(), "a replay overrules the filter")
@@ -271,7 +271,7 @@ func TestNoAttemptStartsOnceAnotherProcessHasErasedItsEvent(t *testing.T) {
 		defer other.Close()
 		h.put(entries(0, 5, 1)...)
 		h.answerWith(func(ctx context.Context, _ reconcile.Delivery) error {
-			_, err := other.Erase(ctx, "watcher", "usr_0", false)
+			_, err := other.Upkeep().Erase(ctx, []string{"watcher"}, "usr_0", false)
 			return err
 		})
 		h.drain()
@@ -306,7 +306,7 @@ func TestEachDestinationHasItsOwnFilterAndBacklog(t *testing.T) {
 
 		result, err := alerts.Drain(t.Context())
 		require.NoError(t, err)
-		assert.Equal(t, 99, result.Left.Untried+result.Left.Retries)
+		assert.Equal(t, 99, result.Left.Pending+result.Left.Waiting)
 		assert.Equal(t, reconcile.DrainResult{Accepted: 1}, billing.drain())
 		assert.Equal(t, []string{"e7"}, billing.acceptedIDs())
 

@@ -15,6 +15,7 @@ import (
 	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store/query"
+	"github.com/catchup/catchup/store/queue"
 )
 
 // A forwarding is a database, a Dispatcher, and an application that notes each call.
@@ -121,7 +122,7 @@ func entries(first, last, subjects int) (all []schema.Entry) {
 
 func (h *forwarding) put(all ...schema.Entry) {
 	h.t.Helper()
-	_, err := h.Store.Repair(h.t.Context(), "watcher", all)
+	_, err := h.Store.Source("watcher").Repair(h.t.Context(), all)
 	require.NoError(h.t, err)
 }
 
@@ -145,13 +146,15 @@ func (h *forwarding) keepRunning() (stop func()) {
 	return stop
 }
 
+func (h *forwarding) queue() queue.Queue { return h.Store.Queue("watcher", queue.Default) }
+
 func (h *forwarding) states() []string { return h.column(`SELECT state FROM deliveries ORDER BY seq`) }
 
 func (h *forwarding) replay(ids ...string) {
 	h.t.Helper()
-	_, unmatched, err := h.Store.Replay(h.t.Context(), query.Query{IDs: ids}, false)
+	replayed, err := h.Store.Upkeep().Replay(h.t.Context(), query.Query{Source: "watcher", IDs: ids}, nil, false)
 	require.NoError(h.t, err)
-	require.Empty(h.t, unmatched)
+	require.Subset(h.t, replayed.FoundIDs, ids)
 }
 
 // pass lets time pass on the fake clock.

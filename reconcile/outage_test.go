@@ -90,8 +90,8 @@ func TestADrainGivesUpOnADestinationThatIsDown(t *testing.T) {
 		result := h.drain()
 		assert.Zero(t, time.Since(began).Round(time.Second))
 		assert.True(t, result.ApplicationDown)
-		assert.InDelta(t, 23, result.Left.Retries, 4)
-		assert.Equal(t, 1000, result.Left.Retries+result.Left.Untried)
+		assert.InDelta(t, 23, result.Left.Waiting, 4)
+		assert.Equal(t, 1000, result.Left.Waiting+result.Left.Pending)
 	})
 }
 
@@ -185,7 +185,7 @@ func TestGoneStopsAllSendingUntilAPersonActs(t *testing.T) {
 		calls, _ := h.seen()
 		require.Len(t, calls, 1)
 
-		require.NoError(t, h.Store.EnableDestination(t.Context(), "watcher"))
+		require.NoError(t, h.queue().Enable(t.Context()))
 		pass(time.Second)
 		assert.ElementsMatch(t, names(3), h.acceptedIDs())
 		stop()
@@ -208,7 +208,7 @@ func TestARetryAfterBindsTheDestinationsOtherSourcesInALaterRun(t *testing.T) {
 
 		h.answerWith(nil)
 		h.dispatcher.Source = "eu"
-		_, err := h.Store.Repair(t.Context(), "eu", entries(1, 2, 1))
+		_, err := h.Store.Source("eu").Repair(t.Context(), entries(1, 2, 1))
 		require.NoError(t, err)
 		assert.Zero(t, h.drain().Accepted)
 		pass(2 * time.Minute)

@@ -202,7 +202,7 @@ func TestADryRunCountsAndLeavesNoTrace(t *testing.T) {
 
 func TestAnOrdinaryRunStepsAsideAndABackfillWaits(t *testing.T) {
 	w := newWorld(t).synced(5)
-	_, unlock, err := w.Store.LockRun(t.Context(), w.Source, false)
+	_, unlock, err := w.Store.Source(w.Source).Lock(t.Context(), false)
 	require.NoError(t, err)
 
 	assert.True(t, w.sync(plain).Skipped)

@@ -132,7 +132,7 @@ func (m *model) troubledDrain(t *rapid.T) {
 }
 
 func (m *model) replayDead(t *rapid.T) {
-	_, _, err := m.Store.Replay(t.Context(), query.Query{Dead: true}, false)
+	_, err := m.Store.Upkeep().Replay(t.Context(), query.Query{Source: "watcher", Dead: true}, nil, false)
 	require.NoError(t, err)
 }
 

@@ -43,7 +43,7 @@ func TestAFailingEventIsRetriedOnScheduleHoldsUpNoOtherAndDies(t *testing.T) {
 		assert.Equal(t, []string{"dead 500 1024 bad \ufffdx"}, h.column(`SELECT concat_ws(' ', state, status, length(detail), substr(detail, 1, 6))
 			FROM deliveries JOIN attempts USING (seq) WHERE number = 3`))
 
-		_, _, err := h.Store.Replay(t.Context(), query.Query{Dead: true}, false)
+		_, err := h.Store.Upkeep().Replay(t.Context(), query.Query{Source: "watcher", Dead: true}, nil, false)
 		require.NoError(t, err)
 		pass(3 * time.Minute)
 		calls, _ = h.seen()
@@ -57,8 +57,9 @@ func TestTheDefaultRetriesSpanAboutThirtyEightHours(t *testing.T) {
 		h.put(entries(0, 1, 1)...)
 		refused := &reconcile.StatusError{Code: http.StatusInternalServerError}
 		h.answerWith(always(refused))
+		left := queue.Backlog{Waiting: 1, Oldest: epoch, WaitingSince: time.Now().UTC()}
 		for _, wait := range []time.Duration{10 * time.Second, time.Minute, 5 * time.Minute, 30 * time.Minute, 2 * time.Hour, 12 * time.Hour, 24 * time.Hour} {
-			assert.Equal(t, reconcile.DrainResult{Left: queue.Backlog{Retries: 1, Oldest: epoch}, LastFailure: refused}, h.drain())
+			assert.Equal(t, reconcile.DrainResult{Left: left, LastFailure: refused}, h.drain())
 			pass(wait - time.Second)
 			require.NoError(t, h.drain().LastFailure, "tried before %v", wait)
 			pass(wait/5 + time.Second)

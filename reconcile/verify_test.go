@@ -78,9 +78,9 @@ func TestPrunedErasedAndQuarantinedEntriesAreNotMissing(t *testing.T) {
 	log[5].Payload = []byte("null")
 	w.fake.Append(log...)
 	w.sync(plain)
-	_, err := w.Store.Prune(t.Context(), "watcher", epoch.Add(2*time.Second), false)
+	_, err := w.Store.Upkeep().Prune(t.Context(), "watcher", nil, epoch.Add(2*time.Second), false)
 	require.NoError(t, err)
-	_, err = w.Store.Erase(t.Context(), "", "usr_0007", false)
+	_, err = w.Store.Upkeep().Erase(t.Context(), []string{"watcher"}, "usr_0007", false)
 	require.NoError(t, err)
 
 	result := w.verify(repair)
@@ -129,7 +129,7 @@ func TestARepairStoresNothingFromAnotherOrganisation(t *testing.T) {
 
 func TestOnlyARepairWaitsForTheRunLock(t *testing.T) {
 	w := newWorld(t).withHoles(5, 2)
-	_, unlock, err := w.Store.LockRun(t.Context(), "watcher", false)
+	_, unlock, err := w.Store.Source("watcher").Lock(t.Context(), false)
 	require.NoError(t, err)
 	defer unlock()
 	assert.Equal(t, 1, w.verify(reconcile.VerifyOptions{}).Missing)

@@ -37,10 +37,12 @@ var (
 // serve starts a receiver on a free port, and returns its address.
 func (s *site) serve(args ...string) (*process, string) {
 	s.t.Helper()
-	if !slices.Contains(args, "--admin-listen") {
-		args = append(args, "--admin-listen", "off")
+	for flag, value := range map[string]string{"--listen": "127.0.0.1:0", "--admin-listen": "off"} {
+		if !slices.Contains(args, flag) {
+			args = append(args, flag, value)
+		}
 	}
-	return s.awaitListening(s.start("catchup", append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...))
+	return s.awaitListening(s.start("catchup", append([]string{"serve"}, args...)...))
 }
 
 func (s *site) awaitListening(p *process) (*process, string) {
@@ -131,7 +133,7 @@ func TestServeMountsNamedSourcesSyncsAndCompletesOthersRows(t *testing.T) {
 	assert.Equal(t, http.StatusNotFound, post(address+"/webhooks/renabel/"+token, "", first))
 	s.column(`INSERT INTO events (source, id, type, payload) VALUES ('eu', 'theirs', 'a.b', '{"data":{"user_id":"usr_own"}}')`)
 
-	s.eventually("the sync and the adoption", func() bool {
+	s.eventually("the sync, and the parsing of the outside row", func() bool {
 		return len(s.column(`SELECT id FROM events WHERE source = 'watcher' OR subject = 'usr_own'`)) == 4
 	})
 	assert.Equal(t, []string{"eu 2", "renable 1", "watcher 3"}, s.column(`SELECT source || ' ' || count(*) FROM events GROUP BY source`))

@@ -14,7 +14,7 @@ import (
 	"github.com/catchup/catchup/client/generic"
 	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/schema"
-	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/query"
 )
 
 func forEachLogOfTimes(t *testing.T, test func(*testing.T, *account)) {
@@ -187,7 +187,7 @@ func TestTheEventsOfABatchAreStoredTogetherAndOneWithNoIDIsQuarantined(t *testin
 	assert.Equal(t, http.StatusOK, deliver(batch))
 	assert.Equal(t, idsOf(log), a.stored())
 	var quarantined []string
-	require.NoError(t, a.Store.Quarantined(t.Context(), a.Source, "", func(q store.Quarantined) error {
+	require.NoError(t, a.Store.Query().Quarantined(t.Context(), a.Source, "", func(q query.Quarantined) error {
 		quarantined = append(quarantined, string(q.Entry))
 		return nil
 	}))

@@ -27,6 +27,7 @@ import (
 	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/queue"
 )
 
 const firstAttemptID = 3_800_000_000_000_000_001
@@ -104,9 +105,9 @@ func (h *hook) sync() reconcile.SyncResult {
 }
 
 func (h *hook) undelivered() int {
-	backlog, err := h.Store.Backlog(h.t.Context(), h.Source, store.Filter{SkipDelivered: true})
+	backlog, err := h.Store.Queue(h.Source, queue.Default).Backlog(h.t.Context(), store.Filter{SkipDelivered: true})
 	require.NoError(h.t, err)
-	return backlog.Untried
+	return backlog.Pending
 }
 
 func TestAGitHubEventIsDeliveredIfAnyAttemptWasAndItsPayloadIsFetchedOnce(t *testing.T) {

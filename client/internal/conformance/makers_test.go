@@ -18,6 +18,7 @@ import (
 	"github.com/catchup/catchup/client/stripe"
 	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/queue"
 )
 
 func TestStripesIteratorAndOurClientReadTheSameEvents(t *testing.T) {
@@ -94,7 +95,7 @@ func TestTheStandardWebhooksLibrarySignsWhatWeVerifyAndVerifiesWhatWeForward(t *
 		require.NoError(t, standard.Webhook{}.Sign(header, r.Event, secret, now))
 		require.NoError(t, theirs.Verify(r.Payload, header))
 	}
-	backlog, err := db.Backlog(t.Context(), "source", store.Filter{})
+	backlog, err := db.Queue("source", queue.Default).Backlog(t.Context(), store.Filter{})
 	require.NoError(t, err)
-	assert.Equal(t, 3, backlog.Untried)
+	assert.Equal(t, 3, backlog.Pending)
 }

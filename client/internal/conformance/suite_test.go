@@ -20,6 +20,8 @@ import (
 	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/ingest"
+	"github.com/catchup/catchup/store/query"
 )
 
 const secret = "whsec_c2VjcmV0IG9mIHRoZSB0ZXN0cyBoZXJl"
@@ -84,18 +86,18 @@ func (a *account) sync(log []item) reconcile.SyncResult {
 }
 
 func (a *account) lastCaughtUp(at time.Time) {
-	cursor, err := a.Store.Cursor(a.t.Context(), a.Source)
+	cursor, err := a.Store.Source(a.Source).Cursor(a.t.Context())
 	require.NoError(a.t, err)
 	cursor.CaughtUpAt = at
-	_, err = a.Store.Commit(a.t.Context(), a.Source, []store.Step{{From: cursor.ID, To: cursor}})
+	_, err = a.Store.Source(a.Source).Commit(a.t.Context(), []ingest.Step{{From: cursor.ID, To: cursor}}, func() []ingest.Step { return nil })
 	require.NoError(a.t, err)
 }
 
 // recordsIn returns the events in the order of their arrival.
-func recordsIn(t *testing.T, db *store.Store) (records []store.Record) {
-	marks, err := db.Marks(t.Context())
+func recordsIn(t *testing.T, db *store.Store) (records []query.Record) {
+	marks, err := db.Query().Marks(t.Context())
 	require.NoError(t, err)
-	require.NoError(t, db.Arrivals(t.Context(), store.Query{}, store.Marks{}, marks, func(r store.Record) error { records = append(records, r); return nil }))
+	require.NoError(t, db.Query().Arrivals(t.Context(), query.Query{}, query.Marks{}, marks, func(r query.Record) error { records = append(records, r); return nil }))
 	return records
 }
 
@@ -143,7 +145,7 @@ func TestALogOfAnyLengthIsStoredOldestFirst(t *testing.T) {
 				assert.Zero(t, idle.Stored, c)
 				assert.LessOrEqual(t, idle.Fetched, 100, c)
 			} else {
-				assert.Equal(t, store.Counts{Pages: 1, Fetched: 0}, idle.Counts, c)
+				assert.Equal(t, ingest.Counts{Pages: 1, Fetched: 0}, idle.Counts, c)
 			}
 			assert.Equal(t, 3, a.sync(items(0, c.events+3)).Stored, c)
 		}
@@ -225,7 +227,7 @@ func TestACursorThatAgedOutIsAPossibleGap(t *testing.T) {
 			}
 			result := a.sync(items(30, 200))
 			assert.Equal(t, 170, result.Stored)
-			want := &store.Gap{LostCursor: cursor, From: epoch.Add(3 * time.Minute), To: epoch.Add(10 * time.Minute)}
+			want := &ingest.Gap{LostCursor: cursor, From: epoch.Add(3 * time.Minute), To: epoch.Add(10 * time.Minute)}
 			if strings.Contains(a.name, "last page lacks") {
 				want.From = epoch.Add(2 * time.Minute) // its cursor stays a page behind
 			}

@@ -21,7 +21,6 @@ import (
 	"github.com/catchup/catchup/reconcile"
 	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store"
-	"github.com/catchup/catchup/store/ingest"
 )
 
 const concurrency = 8
@@ -63,7 +62,7 @@ func drain(b *testing.B, to string, entries []schema.Entry) {
 	db, err := store.Open(b.Context(), filepath.Join(b.TempDir(), "events.db"), store.Options{})
 	require.NoError(b, err)
 	for chunk := range slices.Chunk(entries, 10_000) {
-		_, err = db.Commit(b.Context(), "watcher", []ingest.Step{{Page: schema.Page{Entries: chunk}}})
+		_, err = db.Source("watcher").Repair(b.Context(), chunk)
 		require.NoError(b, err)
 	}
 	parsed, err := url.Parse(to)

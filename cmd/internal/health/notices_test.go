@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/catchup/catchup/store/audit"
 	"github.com/catchup/catchup/store/ingest"
 	"github.com/catchup/catchup/store/query"
 	"github.com/catchup/catchup/store/queue"
@@ -14,7 +15,7 @@ import (
 func ago(d time.Duration) time.Time { return time.Now().Add(-d) }
 
 func waiting(events int, since time.Duration) query.Destination {
-	return query.Destination{Name: "billing", Backlog: queue.Backlog{Retries: events, Oldest: ago(1000 * time.Hour)}, WaitingSince: ago(since)}
+	return query.Destination{Destination: queue.Destination{Name: "billing"}, Backlog: queue.Backlog{Waiting: events, Oldest: ago(1000 * time.Hour), WaitingSince: ago(since)}}
 }
 
 func down(d query.Destination, since time.Duration) []query.Destination {
@@ -42,10 +43,14 @@ func TestEachTroubleHasItsNoticeAndCommandAndNothingElseHasAny(t *testing.T) {
 		"down for a while":          {func(h *Health) { h.Destinations = down(waiting(1, time.Minute), 6*time.Minute) }, Backlog, "events --waiting --destination billing"},
 		"down for many":             {func(h *Health) { h.Destinations = down(waiting(16, 0), 0) }, Backlog, "events --waiting --destination billing"},
 		"down, with nothing to get": {change: func(h *Health) { h.Destinations = down(query.Destination{}, time.Hour) }},
-		"410 Gone":                  {func(h *Health) { h.Destinations = []query.Destination{{Name: "a", DisabledAt: ago(0)}} }, Backlog, "destinations enable a"},
-		"expired events":            {change: func(h *Health) { h.Destinations = []query.Destination{{Expired: 3}} }},
-		"a lacking event":           {func(h *Health) { h.Audits = []query.Audit{{Destination: "a", Lacking: 2, Outstanding: 1}} }, Lacking, "replay --lacking --destination a"},
-		"one that was resent":       {change: func(h *Health) { h.Audits = []query.Audit{{Lacking: 2}} }},
+		"410 Gone": {func(h *Health) {
+			h.Destinations = []query.Destination{{Destination: queue.Destination{Name: "a", DisabledAt: ago(0)}}}
+		}, Backlog, "destinations enable a"},
+		"expired events": {change: func(h *Health) { h.Destinations = []query.Destination{{Destination: queue.Destination{Expired: 3}}} }},
+		"a lacking event": {func(h *Health) {
+			h.Audits = []query.Audit{{Destination: "a", Summary: audit.Summary{Lacking: 2}, Outstanding: 1}}
+		}, Lacking, "replay --lacking --destination a"},
+		"one that was resent": {change: func(h *Health) { h.Audits = []query.Audit{{Summary: audit.Summary{Lacking: 2}}} }},
 	} {
 		h := Health{Status: query.Status{Source: "it's", LastSuccess: ago(0)}, Synced: true, MaxAge: time.Hour}
 		row.change(&h)

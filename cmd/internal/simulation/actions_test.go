@@ -92,7 +92,7 @@ func (w *world) syncOnce(s step) {
 func (w *world) replay(s step) {
 	p, d := w.process(s.Process), pick(w.destinations, s.Which)
 	var events []*event
-	q := query.Query{Source: source, Dead: s.How >= 6}
+	q := query.Query{Source: source, Destination: d.name, Dead: s.How >= 6}
 	w.locked(func() {
 		events = slices.Clone(w.events)
 		slices.SortStableFunc(events, func(a, b *event) int { return d.of(b).triedAt.Compare(d.of(a).triedAt) })
@@ -111,11 +111,11 @@ func (w *world) replay(s step) {
 	}
 	p.start("replay", func(ctx context.Context) error {
 		began := time.Now()
-		_, unmatched, err := p.store.For(d.name).Replay(ctx, q, false)
+		replayed, err := p.store.Upkeep().Replay(ctx, q, nil, false)
 		w.locked(func() {
 			w.noteLocked("  %s has replayed %v to %s", p.name, q.IDs, d.name)
 			for _, id := range q.IDs {
-				if err == nil && !slices.Contains(unmatched, id) {
+				if err == nil && slices.Contains(replayed.FoundIDs, id) {
 					d.of(w.event(id)).replayedAt = began
 				}
 			}
@@ -176,9 +176,9 @@ func (w *world) erase(s step) {
 			mark()
 			stored = slices.DeleteFunc(slices.Clone(w.events), func(e *event) bool { return e.subject() != subject || e.storedAt.IsZero() })
 		})
-		err := p.store.Adopt(ctx, source, log{}.Parse)
+		err := p.store.Source(source).ParseOutsideRows(ctx, log{}.Parse)
 		if err == nil {
-			_, err = p.store.Erase(ctx, source, subject, false)
+			_, err = p.store.Upkeep().Erase(ctx, []string{source}, subject, false)
 		}
 		w.locked(func() {
 			mark()
@@ -203,7 +203,7 @@ func (w *world) prune(s step) {
 	p.start("prune", func(ctx context.Context) error {
 		w.locked(mark)
 		defer w.locked(mark)
-		_, err := p.store.Prune(ctx, source, time.Now(), false)
+		_, err := p.store.Upkeep().Prune(ctx, source, nil, time.Now(), false)
 		return err
 	})
 }
@@ -254,7 +254,7 @@ func (w *world) recover() {
 	w.pass(lookback)
 	for deadline := time.Now().Add(3 * time.Minute); ; {
 		for _, d := range w.destinations {
-			w.check(w.db.store.For(d.name).EnableDestination(context.Background(), source))
+			w.check(w.db.store.Queue(source, d.name).Enable(context.Background()))
 		}
 		if serving {
 			w.pass(syncEvery + time.Second)

@@ -34,8 +34,8 @@ func TestInABrowserTheLayoutHoldsAndEventTextStaysText(t *testing.T) {
 	w, long, name := newWorld(t), strings.Repeat("W", 1000), strings.Repeat("w", 64)
 	for _, text := range []string{long, markup} {
 		w.sync(name, schema.Event{ID: text, Type: text, Subject: text, CreatedAt: epoch, Payload: []byte(text)})
-		w.addDestination(name, name, store.Filter{Types: []string{text}})
-		w.attempt(name, name, text, queue.Attempt{Status: 500, Detail: text})
+		w.addDestination(name, name, store.Filter{Types: []string{text, "W*"}}) // a long type is stored cut short
+		w.attempt(name, name, text, queue.Outcome{Attempt: queue.Attempt{Status: 500, Detail: text}})
 		w.findLacking(name, name, text)
 		w.quarantine(name, text, text)
 		w.finishRun(name, ingest.Run{Outcome: ingest.Failed, Cause: "key", Error: text})

@@ -22,8 +22,8 @@ import (
 	"github.com/catchup/catchup/cmd/internal/health"
 	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store"
+	"github.com/catchup/catchup/store/audit"
 	"github.com/catchup/catchup/store/ingest"
-	"github.com/catchup/catchup/store/query"
 	"github.com/catchup/catchup/store/queue"
 )
 
@@ -102,18 +102,18 @@ func (w *world) sync(source string, events ...schema.Event) {
 }
 
 func (w *world) commit(source string, step ingest.Step) {
-	cursor, err := w.db.Cursor(w.t.Context(), source)
+	cursor, err := w.db.Source(source).Cursor(w.t.Context())
 	require.NoError(w.t, err)
 	step.From, step.To.ID = cursor.ID, cursor.ID+"+"
-	_, err = w.db.Commit(w.t.Context(), source, []ingest.Step{step})
+	_, err = w.db.Source(source).Commit(w.t.Context(), []ingest.Step{step}, func() []ingest.Step { return nil })
 	require.NoError(w.t, err)
 }
 
 func (w *world) finishRun(source string, end ingest.Run) {
-	run, err := w.db.StartRun(w.t.Context(), source)
+	run, err := w.db.Source(source).StartRun(w.t.Context())
 	require.NoError(w.t, err)
 	run.Outcome, run.Error, run.Cause = end.Outcome, end.Error, end.Cause
-	require.NoError(w.t, w.db.FinishRun(w.t.Context(), run))
+	require.NoError(w.t, w.db.Source(source).FinishRun(w.t.Context(), run))
 }
 
 func (w *world) quarantine(source, id, raw string) {
@@ -121,23 +121,33 @@ func (w *world) quarantine(source, id, raw string) {
 }
 
 func (w *world) addDestination(source, name string, filter store.Filter) {
-	require.NoError(w.t, w.db.For(name).SetForwarder(w.t.Context(), source, store.Forwarder{Target: "https://" + name + ".example", Filter: filter}))
+	require.NoError(w.t, w.db.Queue(source, name).Configure(w.t.Context(), queue.Settings{Target: "https://" + name + ".example", Filter: filter}))
 }
 
 func (w *world) seq(source, id string) int64 {
-	stories, err := w.db.Stories(w.t.Context(), source, id)
+	stories, err := w.db.Query().Stories(w.t.Context(), source, id)
 	require.NoError(w.t, err)
 	return stories[0].Seq
 }
 
-func (w *world) attempt(source, destination, id string, a queue.Attempt) {
-	a.Seq, a.Number, a.EndedAt = w.seq(source, id), 1, time.Now()
-	require.NoError(w.t, w.db.For(destination).RecordAttempts(w.t.Context(), source, []queue.Attempt{a}))
+// attempt records the outcome of a pending delivery's first attempt, as a dispatcher would.
+func (w *world) attempt(source, destination, id string, o queue.Outcome) {
+	w.t.Helper()
+	ctx, q := w.t.Context(), w.db.Queue(source, destination)
+	require.NoError(w.t, q.Route(ctx))
+	require.NoError(w.t, q.Read(ctx, false, queue.Share{}, queue.Place{}, func(d *queue.Delivery) bool {
+		if d.ID == id {
+			o.Seq, o.Version, o.Number, o.EndedAt = d.Seq, d.Version, 1, time.Now()
+		}
+		return d.ID != id
+	}))
+	require.NotZero(w.t, o.Seq, "%s is not pending at %s", id, destination)
+	require.NoError(w.t, q.Record(ctx, []queue.Outcome{o}))
 }
 
 func (w *world) findLacking(source, destination, id string) {
-	audit := query.Audit{At: time.Now(), Since: epoch, Until: epoch.Add(time.Hour), Expected: 10, Lacking: 1}
-	require.NoError(w.t, w.db.For(destination).RecordAudit(w.t.Context(), source, audit, []int64{w.seq(source, id)}))
+	summary := audit.Summary{At: time.Now(), Since: epoch, Until: epoch.Add(time.Hour), Expected: 10, Lacking: 1}
+	require.NoError(w.t, w.db.Audits(source, destination).Record(w.t.Context(), summary, []int64{w.seq(source, id)}))
 }
 
 func get(handler http.Handler, target string, header ...string) *httptest.ResponseRecorder {

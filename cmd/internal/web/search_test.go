@@ -50,9 +50,11 @@ func TestFiltersNarrowAList(t *testing.T) {
 		w.sync("eu", event(0), event(1))
 		w.receive("eu", event(1), purchase)
 		w.receive("us", event(3))
-		w.attempt("eu", "billing", "evt_0", queue.Attempt{})
-		w.attempt("eu", "billing", "evt_1", queue.Attempt{RetryAt: time.Now()})
-		w.attempt("eu", "search", "evt_2", queue.Attempt{Expired: true})
+		w.addDestination("eu", "billing", store.Filter{Types: []string{"a.b"}})
+		w.addDestination("eu", "search", store.Filter{Types: []string{"*.purchased"}})
+		w.attempt("eu", "billing", "evt_0", queue.Outcome{})
+		w.attempt("eu", "billing", "evt_1", queue.Outcome{RetryAt: time.Now()})
+		w.attempt("eu", "search", "evt_2", queue.Outcome{Expired: true})
 		for query, want := range map[string]string{
 			"source=us": "3", "type=*.purchased": "2", "q=usr_1&type=a.b&source=eu": "1 0", "q=+evt_2+": "2", "destination=billing": "1 0",
 			"state=live": "3 2", "state=recovered": "1 0", "state=missed": "0", "state=dead": "0", "state=waiting": "1", "state=backlog": "1", "state=expired": "2",
@@ -74,7 +76,7 @@ func TestAQuarantinedEntryIsFoundByItsIDAndAfterItIsDismissed(t *testing.T) {
 		assert.Contains(t, w.open("/search?q=odd_7").text(), "odd_7 quarantined")
 		assert.Equal(t, []string{"odd_50"}, w.open("/quarantine").click("Newer").ids())
 
-		_, err := w.db.Dismiss(t.Context(), "eu", false)
+		_, err := w.db.Upkeep().Dismiss(t.Context(), "eu", "", health.PossibleGap, health.Quarantined)
 		require.NoError(t, err)
 		assert.Empty(t, w.open("/quarantine").ids())
 		assert.Contains(t, w.open("/quarantine").click("See the 51").click("odd_7").text(), "quarantined, and dismissed")
@@ -85,9 +87,11 @@ func TestAPrunedEventTellsWhatHappenedAtEachDestination(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, w *world) {
 		w.receive("eu", event(0))
 		w.addDestination("eu", "billing", store.Filter{Types: []string{"*.purchased"}})
-		w.attempt("eu", "mail", "evt_0", queue.Attempt{Expired: true})
-		w.attempt("eu", "search", "evt_0", queue.Attempt{Accepted: true})
-		pruned, err := w.db.Prune(t.Context(), "eu", time.Now(), false)
+		w.addDestination("eu", "mail", store.Filter{})
+		w.addDestination("eu", "search", store.Filter{})
+		w.attempt("eu", "mail", "evt_0", queue.Outcome{Expired: true})
+		w.attempt("eu", "search", "evt_0", queue.Outcome{Attempt: queue.Attempt{Accepted: true}})
+		pruned, err := w.db.Upkeep().Prune(t.Context(), "eu", nil, time.Now(), false)
 		require.NoError(t, err)
 		require.Equal(t, 1, pruned.Events)
 

@@ -15,7 +15,7 @@ func TestEmptyStatesSayWhatToDo(t *testing.T) {
 	assert.Contains(t, w.open("/").text(), "Nothing here yet")
 	assert.Contains(t, w.open("/search?q=usr_1").text(), "catchup verify")
 
-	_, err := w.db.StartRun(t.Context(), "watcher")
+	_, err := w.db.Source("watcher").StartRun(t.Context())
 	require.NoError(t, err)
 	for _, text := range []string{"watcher needs attention", "catchup sync --source watcher", "No events in the last 7 days", "Under way"} {
 		assert.Contains(t, w.open("/?span=week").text(), text)
