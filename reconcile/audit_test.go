@@ -286,3 +286,27 @@ func TestOneSourcesEventDoesNotStandInForAnothers(t *testing.T) {
 		assert.Equal(t, []string{"e11"}, results[1].LackingIDs)
 	})
 }
+
+func TestAnAuditPassesOnlyIfItCheckedASpanAndNothingInItIsStillLacking(t *testing.T) {
+	for name, row := range map[string]struct {
+		auditor reconcile.Auditor
+		lost    []string
+		want    reconcile.AuditVerdict
+	}{
+		"a whole list":           {want: reconcile.AuditPassed},
+		"no sync yet":            {auditor: reconcile.Auditor{WithLog: []string{"watcher"}}, want: reconcile.AuditNotSynced},
+		"a span that ends first": {auditor: reconcile.Auditor{Since: second(5), Until: second(2)}, want: reconcile.AuditEmptySpan},
+		"a lacking event":        {lost: []string{"e1"}, want: reconcile.AuditLacking},
+		"a dry resend":           {reconcile.Auditor{Resend: true, DryRun: true}, []string{"e1"}, reconcile.AuditLacking},
+		"an accepted resend":     {resending, []string{"e1"}, reconcile.AuditPassed},
+		"a partly refused one":   {resending, []string{"e1", "e2"}, reconcile.AuditUnaccepted},
+	} {
+		t.Run(name, func(t *testing.T) {
+			auditing(t, func(t *testing.T, h *forwarding) {
+				h.onRequest()
+				h.answerWith(refusing("e2"))
+				assert.Equal(t, row.want, h.audit(row.auditor, allBut(row.lost...)).Verdict)
+			})
+		})
+	}
+}

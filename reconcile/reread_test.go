@@ -11,6 +11,7 @@ import (
 
 	"github.com/catchup/catchup/client/watcher/watchertest"
 	"github.com/catchup/catchup/reconcile"
+	"github.com/catchup/catchup/schema"
 )
 
 func TestLookbackFindsAnEventCommittedBehindTheCursor(t *testing.T) {
@@ -125,4 +126,14 @@ func TestALookbackThatOutlastsEveryRunKeepsNoNewEventOut(t *testing.T) {
 	assert.Equal(t, 96, result.Stored, "the late event too")
 	assert.Equal(t, 95+110, result.Fetched, "the lookback stops where the cursor was")
 	assert.Equal(t, id(199), w.cursor())
+}
+
+func TestTheLastStatusOfARepeatedEntryCountsHoweverOftenItIsRead(t *testing.T) {
+	h, log := newForwarding(newDatabase(t)), &memoryLog{positions: schema.Tokens, entries: slices.Concat(entries(0, 1, 1), entries(0, 1, 1))}
+	log.entries[1].Status = "delivered"
+	h.Log, h.dispatcher.Filter.SkipDelivered = log, true
+	for range 100 {
+		h.sync(reconcile.SyncOptions{FromStart: true})
+		require.Zero(t, h.drain().Accepted, "the provider's second attempt has delivered it")
+	}
 }

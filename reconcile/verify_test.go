@@ -205,3 +205,23 @@ func TestASyncThatCommitsWhileVerifyChecksANewKeyIsNoFailure(t *testing.T) {
 	result := w.verify(reconcile.VerifyOptions{})
 	assert.Equal(t, []int{3000, 0}, []int{result.Checked, result.Missing})
 }
+
+func TestAVerificationPassesUnlessSomethingNeedsAPerson(t *testing.T) {
+	for name, row := range map[string]struct {
+		result reconcile.VerifyResult
+		passed bool
+	}{
+		"all stored":                {reconcile.VerifyResult{Checked: 5}, true},
+		"newer entries":             {reconcile.VerifyResult{Newer: 2}, true},
+		"a payload that differs":    {reconcile.VerifyResult{Different: 1}, true},
+		"an entry in quarantine":    {reconcile.VerifyResult{Quarantined: 1}, true},
+		"a lost cursor with no gap": {reconcile.VerifyResult{CursorLost: true}, true},
+		"a whole repair":            {reconcile.VerifyResult{Missing: 2, Repaired: 2}, true},
+		"a missing event":           {reconcile.VerifyResult{Missing: 1}, false},
+		"a partial repair":          {reconcile.VerifyResult{Missing: 2, Repaired: 1}, false},
+		"a repair that quarantines": {reconcile.VerifyResult{Missing: 1, NewlyQuarantined: 1}, false},
+		"a possible gap":            {reconcile.VerifyResult{CursorLost: true, PossibleGap: true}, false},
+	} {
+		assert.Equal(t, row.passed, row.result.Passed(), name)
+	}
+}
