@@ -27,7 +27,7 @@ func (a *Auditor) checkTypes(ctx context.Context, db *store.Store) error {
 	case len(unmatched) == len(a.Types) && !a.Force:
 		return fmt.Errorf("%w %q", ErrNoSuchType, globs)
 	default:
-		cmp.Or(a.Logger, slog.Default()).WarnContext(ctx, "no stored event has a type that matches this one of the audit's; check its spelling", "type", globs)
+		cmp.Or(a.Logger, slog.Default()).WarnContext(ctx, "the audit asks for a type that no stored event has; check its spelling", "type", globs)
 	}
 	return nil
 }

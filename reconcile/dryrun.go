@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"cmp"
 	"context"
 	"hash/maphash"
 	"time"
@@ -23,8 +22,8 @@ type Forecast struct {
 type dryRun struct {
 	source       ingest.Source
 	destinations []*dryDestination
-	// seen has a hash of each entry that would have been stored or quarantined by now.
-	seen map[uint64]struct{}
+	// seen has a hash of each entry that would have been stored or quarantined by now, or has changed its status, and whether that is "delivered".
+	seen map[uint64]bool
 	seed maphash.Seed
 }
 
@@ -35,10 +34,12 @@ type dryDestination struct {
 	filter, young store.Filter
 	// added and addedYoung are by how much the run would change what the two select.
 	added, addedYoung int
+	// addedWaiting is the same for the retries that aren't due.
+	addedWaiting int
 }
 
 func newDryRun(db *store.Store, source string, dispatchers []*Dispatcher) *dryRun {
-	dry := &dryRun{source: db.Source(source), seen: map[uint64]struct{}{}, seed: maphash.MakeSeed()}
+	dry := &dryRun{source: db.Source(source), seen: map[uint64]bool{}, seed: maphash.MakeSeed()}
 	for _, d := range dispatchers {
 		young := d.Filter
 		if young.MaxAge > 0 && time.Since(young.Since) > young.MaxAge {
@@ -61,10 +62,10 @@ func (dry *dryRun) count(ctx context.Context, steps []ingest.Step) (counts inges
 		for i, entry := range entries {
 			switch ours := copies[i]; {
 			case entry.Defect != "":
-				if !ours.Quarantined && dry.isFirst("defect "+ingest.Digest(&entry)) {
+				if !ours.Quarantined && dry.isFirst("defect "+ingest.Digest(&entry), entry) {
 					counts.Quarantined++
 				}
-			case !ours.Stored && dry.isFirst("event "+entry.ID):
+			case !ours.Stored && dry.isFirst("event "+entry.ID, entry):
 				counts.Stored++
 				for _, d := range dry.destinations {
 					d.add(entry, 1)
@@ -80,30 +81,39 @@ func (dry *dryRun) count(ctx context.Context, steps []ingest.Step) (counts inges
 	return counts, nil
 }
 
-func (dry *dryRun) isFirst(key string) bool {
-	before := len(dry.seen)
-	dry.seen[maphash.String(dry.seed, key)] = struct{}{}
-	return len(dry.seen) > before
+func (dry *dryRun) isFirst(name string, entry schema.Entry) bool {
+	key := maphash.String(dry.seed, name)
+	_, seen := dry.seen[key]
+	if !seen {
+		dry.seen[key] = entry.Status == "delivered"
+	}
+	return !seen
 }
 
 // followStatus allows for a stored event whose delivery status has changed in the log, which matters to [store.Filter.SkipDelivered].
 func (dry *dryRun) followStatus(ctx context.Context, entry schema.Entry, ours ingest.Copy) error {
-	if !ours.Missed || ours.Payload == nil || entry.Status == "" || entry.Status == ours.LogStatus || !dry.isFirst("status "+entry.ID) {
+	key := maphash.String(dry.seed, "event "+entry.ID)
+	was, seen := dry.seen[key]
+	was, is := was || (!seen && ours.LogStatus == "delivered"), entry.Status == "delivered"
+	if entry.Status == "" || is == was || (ours.Stored && (!ours.Missed || ours.Payload == nil)) {
 		return nil
 	}
-	former := entry
-	former.Status = ours.LogStatus
+	dry.seen[key] = is
+	change := 1
+	if entry.Status = ""; is {
+		change = -1
+	}
 	for _, d := range dry.destinations {
-		if !d.filter.SkipDelivered {
+		if !d.filter.SkipDelivered || !d.filter.Selects(entry) {
 			continue
 		}
-		states, err := d.queue.States(ctx, []int64{ours.Seq})
-		if err != nil {
+		switch routable, notDue, err := d.queue.Routable(ctx, ours.Seq); {
+		case err != nil:
 			return err
-		}
-		if cmp.Or(states[ours.Seq], queue.Pending) == queue.Pending {
-			d.add(former, -1)
-			d.add(entry, 1)
+		case routable && notDue:
+			d.addedWaiting += change
+		case routable:
+			d.add(entry, change)
 		}
 	}
 	return nil
@@ -131,7 +141,7 @@ func (dry *dryRun) forecasts(ctx context.Context) (all []Forecast, _ error) {
 		}
 		due := backlog.Pending + backlog.Due + d.added
 		sent := min(young.Pending+young.Due+d.addedYoung, due)
-		all = append(all, Forecast{Destination: d.name, Sent: sent, Waiting: backlog.Waiting - backlog.Due, Expired: due - sent})
+		all = append(all, Forecast{Destination: d.name, Sent: sent, Waiting: backlog.Waiting - backlog.Due + d.addedWaiting, Expired: due - sent})
 	}
 	return all, nil
 }

@@ -91,7 +91,7 @@ func (l checkedLog) payloadFetcher() payload.FetchFunc {
 	}
 	return func(ctx context.Context, listed schema.Entry) (schema.Entry, error) {
 		entry, err := fetcher.FetchPayload(ctx, listed)
-		if err == nil && entry.Payload == nil && entry.Defect == "" {
+		if entry.ID = listed.ID; err == nil && entry.Payload == nil && entry.Defect == "" {
 			err = fmt.Errorf("%w for %q when it was asked for one", ErrNoPayload, listed.ID)
 		}
 		return entry, err

@@ -79,6 +79,8 @@ func (s Scope) SourcesWith(ctx context.Context, destination string) (having []st
 	return having, nil
 }
 
+func (s Scope) counts(source string) bool { return s.Only == "" || source == s.Only }
+
 func (s Scope) declares(source, destination string) bool {
 	_, found := s.Declared[source].Destinations[destination]
 	return found
@@ -99,7 +101,7 @@ func (s Scope) Audited(ctx context.Context, destination string) (name string, so
 		sources, err = s.SourcesWith(ctx, name)
 	}
 	for source, declared := range s.Declared {
-		if declared.Synced && (name == queue.Default || s.declares(source, name)) {
+		if declared.Synced && s.counts(source) && (name == queue.Default || s.declares(source, name)) {
 			sources = append(sources, source)
 		}
 	}
@@ -109,8 +111,10 @@ func (s Scope) Audited(ctx context.Context, destination string) (name string, so
 // onlyDestination returns the one that the settings have or, if they have none, the database.
 func (s Scope) onlyDestination(ctx context.Context, sources []string) (string, error) {
 	var names []string
-	for _, declared := range s.Declared {
-		names = slices.AppendSeq(names, maps.Keys(declared.Destinations))
+	for source, declared := range s.Declared {
+		if s.counts(source) {
+			names = slices.AppendSeq(names, maps.Keys(declared.Destinations))
+		}
 	}
 	if len(names) == 0 {
 		for _, source := range sources {

@@ -38,14 +38,16 @@ type VerifyResult struct {
 	CursorLost bool
 	// PossibleGap means that its oldest entry is newer than that cursor, too: entries may have aged out unread.
 	PossibleGap bool
+	// Complete means that the whole span was read.
+	Complete bool
 }
 
 // StillMissing counts the entries behind the cursor that are neither stored nor in quarantine, now that any repair is done.
 func (r VerifyResult) StillMissing() int { return r.Missing - r.Repaired - r.NewlyQuarantined }
 
-// Passed is the verdict: nothing is missing, and nothing else was found that needs a person.
+// Passed is the verdict: all was read, nothing is missing, and nothing else was found that needs a person.
 func (r VerifyResult) Passed() bool {
-	return r.StillMissing() <= 0 && r.NewlyQuarantined == 0 && !r.PossibleGap
+	return r.Complete && r.StillMissing() <= 0 && r.NewlyQuarantined == 0 && !r.PossibleGap
 }
 
 // Verify reads the log again, up to an empty page, and compares it with the
@@ -81,7 +83,7 @@ func (r *Reconciler) Verify(ctx context.Context, options VerifyOptions) (VerifyR
 	}
 	probe.Cursor.Fingerprint = run.traits.Fingerprint // that is settled, so no segment asks again
 	config := verify.Config{
-		Probe: probe, Checkpoints: checkpoints, Payloads: run.payloads,
+		Probe: probe, Checkpoints: checkpoints, FetchPayload: run.payloads.Fetch,
 		Since: options.Since, Repair: options.Repair, Parallel: options.Parallel,
 	}
 	if r.Progress != nil {

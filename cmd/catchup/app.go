@@ -71,12 +71,13 @@ func (a *app) withScratchStore(ctx context.Context, use func(*store.Store) error
 func (a *app) withStoreAt(ctx context.Context, path string, options store.Options, use func(*store.Store) error) error {
 	options.Logger = a.console.Log
 	db, err := store.Open(ctx, path, options)
-	if errors.Is(err, store.ErrNoDatabase) && (options.MustExist || options.ReadOnly) {
+	switch {
+	case errors.Is(err, store.ErrNoDatabase) && (options.MustExist || options.ReadOnly):
 		return fmt.Errorf("%w; check --db and its volume, or create it with a first sync or serve", err)
-	} else if errors.Is(err, store.ErrOlderFormat) {
+	case errors.Is(err, store.ErrOlderFormat):
 		return exit.Usagef("%w; a dry run changes nothing, so it can't upgrade the database. "+
 			"Stop the older release's processes, and run catchup status to upgrade it. Or do the dry run on a backup that you have upgraded", err)
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	err = use(db)

@@ -66,7 +66,7 @@ func (a *app) changeDestination(ctx context.Context, done string, change func(sc
 	return a.withStore(ctx, true, func(db *store.Store) error {
 		sources, err := change(a.scope(db), name)
 		if errors.Is(err, store.ErrLocked) {
-			return exit.Usagef("a running process forwards to %s; restart it without that destination, and then drop it", name)
+			return exit.Usagef("%w: a running process forwards to %s; restart it without that destination, and then drop it", err, name)
 		} else if err != nil {
 			return err
 		}

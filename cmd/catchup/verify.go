@@ -54,7 +54,7 @@ func (a *app) verify(ctx context.Context, db *store.Store, w *pipeline.Worker, o
 	if result.CursorLost {
 		a.console.Log.Warn("the log no longer holds the cursor, so time decided what is behind it; the next sync deals with that", "source", name)
 	}
-	return exit.Join(err, verifyProblem(w, result), a.console.Print(newVerifyReport(name, result, err == nil)))
+	return exit.Join(err, verifyProblem(w, result), a.console.Print(newVerifyReport(name, result)))
 }
 
 // verifyProblem puts a verdict that isn't a pass into words.
@@ -88,11 +88,11 @@ type verifyReport struct {
 	Complete     bool       `json:"complete"`
 }
 
-func newVerifyReport(source string, a reconcile.VerifyResult, complete bool) verifyReport {
+func newVerifyReport(source string, a reconcile.VerifyResult) verifyReport {
 	return verifyReport{
 		Source: source, Checked: a.Checked, Missing: a.Missing, Repaired: a.Repaired, Newer: a.Newer, Different: a.Different,
 		Quarantined: a.Quarantined + a.NewlyQuarantined, MissingIDs: append([]string{}, a.MissingIDs...), DifferentIDs: append([]string{}, a.DifferentIDs...),
-		From: report.OrNull(a.From), To: report.OrNull(a.To), PossibleGap: a.PossibleGap, Complete: complete,
+		From: report.OrNull(a.From), To: report.OrNull(a.To), PossibleGap: a.PossibleGap, Complete: a.Complete,
 	}
 }
 

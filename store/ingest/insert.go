@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
@@ -14,13 +15,16 @@ import (
 // The first copy of an event stays. It reports which entries were new.
 func (t tx) insert(via db.Origin, entries []*schema.Entry) (isNew []bool) {
 	isNew = t.InsertEvents(t.source, via, entries)
-	newByHour, repeatsByStatus := map[int64]int{}, map[string][]string{}
+	newByHour, lastStatus, repeatsByStatus := map[int64]int{}, map[string]string{}, map[string][]string{}
 	for i, added := range isNew {
 		if entry := entries[i]; added {
 			newByHour[db.SortTime(entry.Event, t.Now)/db.MicrosPerHour]++
 		} else {
-			repeatsByStatus[entry.Status] = append(repeatsByStatus[entry.Status], entry.ID)
+			lastStatus[entry.ID] = cmp.Or(entry.Status, lastStatus[entry.ID])
 		}
+	}
+	for id, status := range lastStatus {
+		repeatsByStatus[status] = append(repeatsByStatus[status], id)
 	}
 	// The counters come first, as a repeat may be of an event that this very call added.
 	for hour, events := range newByHour {

@@ -66,13 +66,15 @@ func ReadBacklog(r *db.Reader, d Destination, filter Filter) (b Backlog) {
 	return b
 }
 
-// States returns those of some events' deliveries. An event that has none is left out.
-func (q Queue) States(ctx context.Context, seqs []int64) (map[int64]State, error) {
-	task := q.db.Task(ctx)
-	return ReadStates(task.Reader, q.source, q.name, seqs), task.Err()
+// Routable reports whether routing may still give an event a delivery or withdraw it, and whether that waits for a retry which isn't due.
+func (q Queue) Routable(ctx context.Context, seq int64) (routable, notDue bool, _ error) {
+	task, routable := q.db.Task(ctx), true
+	task.Query(db.Into(&routable, &notDue), `SELECT state IN ('pending', 'waiting') AND NOT requested, state = 'waiting' AND due > $4
+		FROM deliveries WHERE seq = $3 AND destination = `+NumberOf, q.source, q.name, seq, time.Now().UnixMicro())
+	return routable, notDue, task.Err()
 }
 
-// ReadStates is [Queue.States] for the other packages of the store.
+// ReadStates returns those of some events' deliveries to a destination. An event that has none is left out.
 func ReadStates(r *db.Reader, source, name string, seqs []int64) map[int64]State {
 	states := map[int64]State{}
 	r.Query(func(row db.Row) error {

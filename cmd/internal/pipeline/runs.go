@@ -41,8 +41,8 @@ func (w *Worker) syncAndForward(ctx context.Context, db *store.Store, dispatcher
 	var storageErr error
 	for _, d := range dispatchers {
 		// Otherwise a prune could drop what a run that was cut short has stored.
-		if storageErr = w.explain(d.Announce(ctx)); storageErr != nil {
-			break
+		if err := d.Announce(ctx); storageErr == nil {
+			storageErr = w.explain(err)
 		}
 	}
 	if len(dispatchers) > 0 {

@@ -23,7 +23,7 @@ type Result struct {
 	Quarantined, NewlyQuarantined int
 	MissingIDs, DifferentIDs      []string
 	CursorLost                    bool
-	PossibleGap                   bool
+	PossibleGap, Complete         bool
 }
 
 // A finding is how one entry compares with the store. A higher one is more serious.

@@ -20,8 +20,8 @@ type Config struct {
 	*startpoint.Probe
 	// Checkpoints are those that lead up to that cursor.
 	Checkpoints []ingest.Checkpoint
-	// Payloads completes the entries that a repair stores.
-	Payloads *payload.Fetcher
+	// FetchPayload completes the entries that a repair stores. It is nil for a log whose pages have their payloads.
+	FetchPayload payload.FetchFunc
 
 	// Since leaves out the entries before it. Zero means the whole log.
 	Since time.Time
@@ -41,7 +41,7 @@ type verification struct {
 	findings *findings
 	// cursorLost is set before any segment is checked, so it needs no lock.
 	cursorLost bool
-	// repairing has the segments take turns, so that each payload is stored before another segment counts on that.
+	// repairing has the segments take turns, as a log is asked for one payload at a time.
 	repairing sync.Mutex
 
 	mu   sync.Mutex
@@ -61,7 +61,7 @@ func Run(ctx, saving context.Context, config Config) (Result, error) {
 		err = v.Source.ForgetCheckpoints(saving, v.gone)
 	}
 	result := v.findings.result()
-	result.CursorLost = v.cursorLost
+	result.CursorLost, result.Complete = v.cursorLost, err == nil
 	result.PossibleGap = err == nil && v.cursorLost && !v.Since.After(v.Cursor.Time) && result.From.After(v.Cursor.Time) &&
 		!v.WasQuiet(result.From, time.Now())
 	return result, err
@@ -110,8 +110,9 @@ func (v *verification) checkTogether(ctx context.Context, entries []schema.Entry
 func (v *verification) repair(ctx context.Context, entries []schema.Entry) (total ingest.Counts, err error) {
 	v.repairing.Lock()
 	defer v.repairing.Unlock()
+	payloads := payload.Fetcher{Fetch: v.FetchPayload, Source: v.Source} // its own, as what another segment fetched may have failed to commit
 	for len(entries) > 0 && err == nil {
-		fetched, rest, fetchErr := v.Payloads.Complete(ctx, entries)
+		fetched, rest, fetchErr := payloads.Complete(ctx, entries)
 		counts, storeErr := v.Source.Repair(v.saving, fetched.Entries)
 		total.Add(counts)
 		entries, err = rest, cmp.Or(storeErr, fetchErr)
