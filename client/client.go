@@ -3,6 +3,7 @@
 package client
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -150,7 +152,7 @@ func readBody(response *http.Response) ([]byte, error) {
 		refusal.wait, refusal.RateLimited = askedWait(refusal, response.Header)
 		return nil, refusal
 	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxBody+1))
+	body, err := readAll(io.LimitReader(response.Body, maxBody+1))
 	if err != nil {
 		if os.IsTimeout(err) {
 			return nil, fmt.Errorf("the answer came too slowly: %w; allow a request more time, or lower the limit", err)
@@ -161,4 +163,17 @@ func readBody(response *http.Response) ([]byte, error) {
 		return nil, &TooLargeError{Prefix: body}
 	}
 	return body, nil
+}
+
+// buffers hold the start of an answer while it arrives. Most pages fit, and then leave no garbage.
+var buffers = sync.Pool{New: func() any { return new([512 << 10]byte) }}
+
+func readAll(r io.Reader) ([]byte, error) {
+	buffer := buffers.Get().(*[512 << 10]byte)
+	defer buffers.Put(buffer)
+	start := bytes.NewBuffer(buffer[:0])
+	if n, err := start.ReadFrom(io.LimitReader(r, int64(len(buffer)-bytes.MinRead))); err != nil || n < int64(len(buffer)-bytes.MinRead) {
+		return bytes.Clone(start.Bytes()), err
+	}
+	return io.ReadAll(io.MultiReader(start, r))
 }

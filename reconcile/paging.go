@@ -33,13 +33,10 @@ func (r *run) fetchPages(ctx context.Context, start startpoint.Point, fetched *p
 }
 
 // commitPages stores the pages as they come, each in one transaction with its move of the cursor.
-func (r *run) commitPages(fetched *pager.Queue) (err error) {
-	for steps := fetched.Take(); len(steps) > 0; {
-		if steps, err = r.commit(steps, fetched); err != nil {
+func (r *run) commitPages(fetched *pager.Queue) error {
+	for steps := fetched.Take(); len(steps) > 0; steps = fetched.Take() {
+		if err := r.commit(steps, fetched); err != nil {
 			return err
-		}
-		if len(steps) == 0 {
-			steps = fetched.Take()
 		}
 	}
 	return nil
@@ -48,7 +45,7 @@ func (r *run) commitPages(fetched *pager.Queue) (err error) {
 // readLog runs the two side by side, so that the network never waits for the
 // disk. Pages already fetched are committed even if a later request fails.
 func (r *run) readLog(ctx context.Context, start startpoint.Point) (err error) {
-	fetched := pager.NewQueue()
+	fetched := pager.NewQueue(r.source.EntriesAtOnce())
 	committer, ctx := errgroup.WithContext(ctx)
 	committer.Go(func() error {
 		defer fetched.Close()

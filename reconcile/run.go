@@ -209,36 +209,31 @@ func (r *run) lookBackUntil(ctx context.Context, formerCursor string) error {
 	return r.readLog(ctx, start)
 }
 
-// commit stores steps in one transaction, with any that reach the queue meanwhile, or in a dry
-// run only counts what that would do. It returns the steps that it left for the next transaction.
-func (r *run) commit(steps []ingest.Step, fetched *pager.Queue) (left []ingest.Step, err error) {
+// commit stores steps in one transaction, with any that are fetched meanwhile. A dry run only counts what that would do.
+func (r *run) commit(steps []ingest.Step, fetched *pager.Queue) (err error) {
 	if err := lostLock(r.held); err != nil {
-		return nil, err
+		return err
 	}
 	result := r.result // a copy, as nothing counts until it is committed
+	r.note(&result, steps)
 	var counts ingest.Counts
-	var noted int
 	if r.options.DryRun {
 		counts, err = r.dry.count(r.saving, steps)
 	} else {
 		counts, err = r.source.Commit(r.saving, steps, func() []ingest.Step {
-			more := fetched.TakeReady()
-			if len(more) > 0 {
-				r.note(&result, steps)
-				noted, steps = noted+len(steps), more
-			}
+			more := fetched.TakeSoon()
+			r.note(&result, more)
 			return more
 		})
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	r.note(&result, steps[:counts.Pages-noted])
 	result.Add(counts)
 	if r.result = result; r.Progress != nil {
 		r.Progress(result)
 	}
-	return steps[counts.Pages-noted:], nil
+	return nil
 }
 
 func (r *run) loadCursor(ctx context.Context) (err error) {

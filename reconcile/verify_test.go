@@ -222,6 +222,8 @@ func TestAVerificationPassesUnlessSomethingNeedsAPerson(t *testing.T) {
 		"a repair that quarantines": {reconcile.VerifyResult{Missing: 1, NewlyQuarantined: 1}, false},
 		"a possible gap":            {reconcile.VerifyResult{CursorLost: true, PossibleGap: true}, false},
 	} {
+		assert.False(t, row.result.Passed(), "%s, in a log that wasn't read to its end", name)
+		row.result.Complete = true
 		assert.Equal(t, row.passed, row.result.Passed(), name)
 	}
 }

@@ -50,7 +50,7 @@ func TestProcessesDivideTheSubjectsAndNeverHoldOneTogether(t *testing.T) {
 		var running sync.WaitGroup
 		running.Go(func() {
 			_ = app(s).Share(ctx, func(ctx context.Context, share queue.Share) error {
-				err := app(s).Read(ctx, false, share, queue.Place{}, func(o *queue.Delivery) bool {
+				err := app(s).Read(ctx, queue.Pending, share, queue.Place{}, func(o *queue.Delivery) bool {
 					mu.Lock()
 					defer mu.Unlock()
 					assert.Contains(t, []int{0, process}, owners[o.Subject], "two processes have %s", o.Subject)

@@ -66,10 +66,12 @@ func TestPruneSparesWhatAnyDestinationNeedsAndClearsTheAnswersAboutTheRest(t *te
 		forward(t, billing, Filter{Types: []string{"b"}})
 		require.NoError(t, named(s, "unrouted").Configure(t.Context(), queue.Settings{Target: "app", Filter: Filter{Types: []string{"c"}}}))
 		for n := range 4 {
-			attempt(t, app(s), n, queue.Outcome{Attempt: queue.Attempt{Accepted: true, Detail: "it repeats the payload"}})
+			attempt(t, app(s), n, queue.Outcome{Attempt: queue.Attempt{Detail: "it repeats the payload"}, RetryAt: epoch})
+			attempt(t, app(s), n, accepted)
 		}
 		attempt(t, app(s), 4, queue.Outcome{Expired: true})
-		attempt(t, billing, 2, queue.Outcome{Attempt: queue.Attempt{Accepted: true, Detail: "it repeats the payload"}})
+		attempt(t, billing, 2, queue.Outcome{Attempt: queue.Attempt{Detail: "it repeats the payload"}, RetryAt: epoch})
+		attempt(t, billing, 2, accepted)
 
 		assert.Equal(t, upkeep.Pruned{Events: 3, Bytes: 42, Spared: 2}, prune(t, s, 9, false))
 		assert.Equal(t, idsOf(1, 3), column[string](t, s, `SELECT id FROM events WHERE payload IS NOT NULL ORDER BY seq`))

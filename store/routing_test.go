@@ -50,7 +50,7 @@ func deliveries(t *testing.T, d destination) string {
 // queued returns the pending deliveries or, with retries, the waiting ones that are due.
 func queued(t testing.TB, d destination, retries bool) (all []*queue.Delivery) {
 	t.Helper()
-	require.NoError(t, d.Read(t.Context(), retries, queue.Share{}, queue.Place{Time: math.MinInt64}, func(o *queue.Delivery) bool { all = append(all, o); return true }))
+	require.NoError(t, d.Read(t.Context(), map[bool]queue.State{false: queue.Pending, true: queue.Waiting}[retries], queue.Share{}, queue.Place{Time: math.MinInt64}, func(o *queue.Delivery) bool { all = append(all, o); return true }))
 	return all
 }
 

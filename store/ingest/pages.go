@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/catchup/catchup/schema"
@@ -47,11 +46,13 @@ func (c *Counts) Add(more Counts) {
 	c.Quarantined += more.Quarantined
 }
 
-// Commit stores pages and moves the cursor in one transaction, or after an error does neither. It takes at
-// least one step, and stops early if another writer is waiting: Counts.Pages says how many it took.
+// EntriesAtOnce is how many are worth gathering from several pages, for each batch of steps that goes to [Source.Commit].
+func (s Source) EntriesAtOnce() int { return s.db.Engine.Limits().EntriesAtOnce }
+
+// Commit stores pages and moves the cursor in one transaction, or after an error does neither.
 //
-// Large transactions are quicker, and large batches take much memory. So once it has taken all
-// the steps, it may call more for those that have come meanwhile, and then lets go of the earlier ones.
+// Large transactions are quicker, and large batches take much memory. So unless another writer is
+// waiting, it calls more for the steps that have come meanwhile, and lets go of the earlier ones.
 func (s Source) Commit(ctx context.Context, steps []Step, more func() []Step) (counts Counts, _ error) {
 	tookMore := false
 	err := s.write(ctx, func(t tx) {
@@ -59,17 +60,15 @@ func (s Source) Commit(ctx context.Context, steps []Step, more func() []Step) (c
 			t.Fail(db.ErrBusy) // it can't run again without the first steps
 		}
 		for size := 0; len(steps) > 0; {
+			t.storePages(&counts, steps)
+			t.advance(steps)
 			for _, step := range steps {
 				size += step.Page.Size
 			}
-			if !t.storeSteps(&counts, steps) || counts.Fetched >= t.Session.Limits().EntriesPerCommit || size >= bytesPerCommit {
+			if counts.Fetched >= s.db.Engine.Limits().EntriesPerCommit || size >= bytesPerCommit || t.ShouldYield() {
 				break
 			}
-			next := more()
-			if len(next) == 0 {
-				break
-			}
-			steps, tookMore = next, true
+			steps, tookMore = more(), true
 		}
 		t.thinCheckpoints()
 	})
@@ -77,17 +76,6 @@ func (s Source) Commit(ctx context.Context, steps []Step, more func() []Step) (c
 		return Counts{}, err
 	}
 	return counts, nil
-}
-
-// storeSteps reports whether the transaction may go on.
-func (t tx) storeSteps(counts *Counts, steps []Step) bool {
-	for group := range slices.Chunk(steps, max(t.Session.Limits().EntriesAtOnce/max(len(steps[0].Page.Entries), 1), 1)) {
-		t.storePages(counts, group)
-		if t.advance(group); t.ShouldYield() {
-			return false
-		}
-	}
-	return true
 }
 
 // Repair stores entries as [Source.Commit] does, and leaves the cursor alone.

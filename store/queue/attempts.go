@@ -63,8 +63,8 @@ func (q Queue) Record(ctx context.Context, outcomes []Outcome) error {
 
 func record(t *db.Tx, destination int64, outcomes []Outcome) {
 	for _, o := range outcomes {
-		if !o.Expired {
-			addAttempt(t, destination, o)
+		if !o.Expired && !o.Accepted {
+			addFailure(t, destination, o)
 		}
 		if o.Outage {
 			t.Exec(`UPDATE destinations SET down_since = $2 WHERE number = $1 AND down_since IS NULL`, destination, db.Stamp(o.EndedAt))
@@ -76,16 +76,31 @@ func record(t *db.Tx, destination int64, outcomes []Outcome) {
 			t.Exec(`UPDATE destinations SET disabled_at = $2 WHERE number = $1 AND disabled_at IS NULL`, destination, db.Stamp(o.EndedAt))
 		}
 	}
+	addSuccesses(t, destination, outcomes)
 	settle(t, destination, outcomes)
 }
 
-// addAttempt leaves out the answer if the event was erased meanwhile, as an answer may repeat the payload.
-func addAttempt(t *db.Tx, destination int64, o Outcome) {
+// addFailure leaves out the answer if the event was erased meanwhile, as an answer may repeat the payload.
+func addFailure(t *db.Tx, destination int64, o Outcome) {
 	t.Exec(`INSERT INTO attempts (seq, destination, number, ended_at, accepted, status, detail)
-		VALUES ($1, $2, $3, $4, $5, nullif($6, 0), (SELECT $7 FROM events WHERE $7 <> '' AND seq = $1 AND payload IS NOT NULL)) ON CONFLICT DO NOTHING`,
-		o.Seq, destination, o.Number, db.Stamp(o.EndedAt), o.Accepted, o.Status, o.Detail)
+		VALUES ($1, $2, $3, $4, false, nullif($5, 0), (SELECT $6 FROM events WHERE $6 <> '' AND seq = $1 AND payload IS NOT NULL)) ON CONFLICT DO NOTHING`,
+		o.Seq, destination, o.Number, db.Stamp(o.EndedAt), o.Status, o.Detail)
 	if stale := o.Number - latestAttemptsKept; stale > firstAttemptsKept {
 		t.Exec(`DELETE FROM attempts WHERE seq = $1 AND destination = $2 AND number = $3 AND NOT accepted`, o.Seq, destination, stale)
+	}
+}
+
+// addSuccesses has one statement for all that ended in the same hundredth of a second, and gives them the time of the last.
+func addSuccesses(t *db.Tx, destination int64, outcomes []Outcome) {
+	var seqs []int64
+	successes := slices.DeleteFunc(slices.Clone(outcomes), func(o Outcome) bool { return !o.Accepted })
+	for i, o := range successes {
+		seqs = append(seqs, o.Seq)
+		if rest := successes[i+1:]; len(rest) == 0 || rest[0].Number != o.Number || rest[0].EndedAt.UnixMilli()/10 != o.EndedAt.UnixMilli()/10 {
+			t.Exec(`INSERT OR FAIL INTO attempts (seq, destination, number, ended_at, accepted)
+				SELECT value, $2, $3, $4, true FROM numbers($1) AS succeeded WHERE true ON CONFLICT DO NOTHING`, seqs, destination, o.Number, db.Stamp(o.EndedAt))
+			seqs = nil
+		}
 	}
 }
 

@@ -28,8 +28,9 @@ type Delivery struct {
 	Due int64
 	// Version goes into the [Outcome], which counts only while the delivery still has it.
 	Version int64
-	// IsRetry means that it failed before, or that a person replayed it. Replayed means the second.
-	IsRetry, Replayed bool
+	// State is Waiting if it failed before, or if a person replayed it. Replayed means the second.
+	State    State
+	Replayed bool
 	// InOutage means that its last attempt met an outage. AfterOutage takes its place once the destination has accepted another event.
 	InOutage, AfterOutage bool
 	// Attempts counts all that were made, and Failures the retries that it has used.
@@ -71,31 +72,34 @@ func (q Queue) Poll(ctx context.Context, last News) (News, error) {
 	return news, task.Err()
 }
 
+// Lease is how long an answer of [Queue.IsCurrent] holds, counted from before the question. A dispatcher starts
+// attempts only within one, and an erasure outwaits it. So no attempt of an event starts once its erasure has returned.
+const Lease = 10 * time.Millisecond
+
 // IsCurrent reports whether the deliveries that were read since a poll may still be sent as they were read.
-// A dispatcher asks before it starts an attempt, so none starts once an erasure or a replay has committed.
 func (q Queue) IsCurrent(ctx context.Context, polled News) (bool, error) {
 	task, d := q.db.Task(ctx), polled.Destination
 	return db.Value[bool](task.Reader, `SELECT revision = $2 FROM destinations WHERE number = $1`, d.Number, d.revision), task.Err()
 }
 
 // Read passes take the share's deliveries in the order of [Delivery.Due], from just after a place in that
-// order, until take returns false. They are the pending ones or, with retries, the waiting ones that are due.
-func (q Queue) Read(ctx context.Context, retries bool, share Share, after Place, take func(*Delivery) bool) error {
+// order, until take returns false. They are the pending ones, or the waiting ones that are due.
+func (q Queue) Read(ctx context.Context, state State, share Share, after Place, take func(*Delivery) bool) error {
 	// A server sends all that it is asked for, taken or not, so the limit starts low, and rises only while the payloads are small.
 	for task, limit := q.db.Task(ctx), 16; ; {
-		args, state := db.Args{q.source, q.name, after.Time, after.Seq, limit}, `d.state = 'pending'`
-		if retries {
-			state = `d.state = 'waiting' AND d.due <= ` + args.Add(time.Now().UnixMicro())
+		args, inState := db.Args{q.source, q.name, after.Time, after.Seq, limit}, `d.state = 'pending'`
+		if state == Waiting {
+			inState = `d.state = 'waiting' AND d.due <= ` + args.Add(time.Now().UnixMicro())
 		}
 		inShare, read, bytes, wanted := share.holds(&args), 0, 0, true
 		task.Query(func(row db.Row) error {
-			d := &Delivery{}
+			d := &Delivery{State: state}
 			err := row.Scan(&d.Due, &d.Seq, &d.Time, &d.ID, &d.Type, &d.Subject, db.OutsideTime(&d.CreatedAt), &d.Test, &d.Payload,
 				&d.Version, &d.Replayed, &d.InOutage, &d.AfterOutage, &d.Failures, &d.Attempts)
 			if err != nil {
 				return err
 			}
-			d.IsRetry, after, read, bytes = retries, Place{d.Due, d.Seq}, read+1, bytes+len(d.Payload)
+			after, read, bytes = Place{d.Due, d.Seq}, read+1, bytes+len(d.Payload)
 			if wanted = take(d); !wanted {
 				return db.ErrEnough
 			}
@@ -104,7 +108,7 @@ func (q Queue) Read(ctx context.Context, retries bool, share Share, after Place,
 				d.version, d.requested, d.outage IS NOT DISTINCT FROM 'ongoing', d.outage IS NOT DISTINCT FROM 'over', d.failures,
 				(SELECT coalesce(max(number), 0) FROM attempts a WHERE a.seq = d.seq AND a.destination = d.destination)
 			FROM deliveries d INDEXED BY deliveries_by_state CROSS JOIN events e ON e.seq = d.seq
-			WHERE d.destination = `+NumberOf+` AND `+state+` AND e.payload IS NOT NULL AND `+inShare+` AND (d.due, d.seq) > ($3, $4)
+			WHERE d.destination = `+NumberOf+` AND `+inState+` AND e.payload IS NOT NULL AND `+inShare+` AND (d.due, d.seq) > ($3, $4)
 			ORDER BY d.due, d.seq LIMIT $5`, args...)
 		if task.Err() != nil || !wanted || read < limit {
 			return task.Err()

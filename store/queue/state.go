@@ -41,9 +41,10 @@ const queuedAt = `greatest(unix_micro(e.received_at), (SELECT filter_set_at FROM
 func route(t *db.Tx, d Destination, upTo int64) {
 	args := db.Args{d.Number, d.Source, d.RoutedTo, upTo}
 	selected := d.Condition(&args)
-	t.Exec(`INSERT OR FAIL INTO deliveries (seq, destination, state, sort_time, due, queued_at)
+	routed := t.Count(`INSERT OR FAIL INTO deliveries (seq, destination, state, sort_time, due, queued_at)
 		SELECT e.seq, $1, 'pending', e.sort_time, e.sort_time, `+queuedAt+` FROM events e INDEXED BY events_by_arrival
 		WHERE e.source = $2 AND e.arrival > $3 AND e.arrival <= $4 AND e.parsed AND `+selected+` ON CONFLICT DO NOTHING`, args...)
+	count(t, d.Number, Pending, routed)
 }
 
 // withdraw deletes the unsettled deliveries in a range that the filter no longer selects, unless a person asked for them.
@@ -85,14 +86,25 @@ func settle(t *db.Tx, destination int64, outcomes []Outcome) {
 		alike[o.settlement()] = append(alike[o.settlement()], o.Seq)
 	}
 	for s, seqs := range alike {
-		t.Exec(`UPDATE OR FAIL deliveries SET version = version + 1, state = $4, due = coalesce($5, due), failures = $6, outage = $7
-			WHERE seq = ANY($2) AND destination = $1 AND version = $3`, destination, seqs, s.version, string(s.state), s.due, s.failures, s.outage)
+		left := len(seqs)
+		for _, from := range []State{Pending, Waiting} {
+			// IS TRUE keeps the planner from taking an index of states in place of the key.
+			settled := t.Count(`UPDATE OR FAIL deliveries SET version = version + 1, state = $5, due = coalesce($6, due), failures = $7, outage = $8
+				WHERE seq = ANY($2) AND destination = $1 AND version = $3 AND (state = $4) IS TRUE`,
+				destination, seqs, s.version, string(from), string(s.state), s.due, s.failures, s.outage)
+			count(t, destination, from, -settled)
+			count(t, destination, s.state, settled)
+			if left -= settled; left == 0 {
+				break
+			}
+		}
 	}
 }
 
 // Request makes events due at a destination as of their own times, so that they go oldest first, each with a full set of retries.
 // A new row's version is the time, because an attempt that is under way may be of a row that routing has withdrawn since.
 func Request(t *db.Tx, source, name string, seqs []int64) {
+	defer recount(t, seqs)()
 	t.Exec(`INSERT OR FAIL INTO deliveries AS d (seq, destination, state, requested, sort_time, queued_at, version, due)
 		SELECT seq, $1, 'waiting', true, sort_time, $3, $3, least(sort_time, $3) FROM events WHERE seq = ANY($2) AND payload IS NOT NULL
 		ON CONFLICT (seq, destination) DO UPDATE SET version = d.version + 1, state = 'waiting', requested = true, due = excluded.due, failures = 0, outage = NULL,
@@ -103,11 +115,14 @@ func Request(t *db.Tx, source, name string, seqs []int64) {
 
 // Cancel gives up on some events at every destination that has yet to accept them.
 func Cancel(t *db.Tx, seqs []int64) {
+	defer recount(t, seqs)()
 	t.Exec(`UPDATE deliveries SET state = 'cancelled', version = version + 1, outage = NULL
 		WHERE seq = ANY($1) AND state NOT IN ('accepted', 'expired', 'cancelled')`, seqs)
 }
 
 // CancelDead gives up on a destination's dead deliveries, and returns how many they were.
 func CancelDead(t *db.Tx, d Destination) int {
-	return t.Count(`UPDATE deliveries SET state = 'cancelled', version = version + 1 WHERE destination = $1 AND state = 'dead'`, d.Number)
+	cancelled := t.Count(`UPDATE deliveries SET state = 'cancelled', version = version + 1 WHERE destination = $1 AND state = 'dead'`, d.Number)
+	count(t, d.Number, Dead, -cancelled)
+	return cancelled
 }

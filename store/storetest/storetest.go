@@ -51,7 +51,6 @@ func (e engine) Transact(ctx context.Context, source string, change func(*db.Tx)
 
 type contended struct{ db.Session }
 
-func (contended) Limits() db.Limits              { return db.Limits{EntriesAtOnce: 1} }
 func (contended) ShouldYield(time.Duration) bool { return true }
 
 func (e engine) Lock(ctx context.Context, job, source string, wait bool) (context.Context, func(), error) {
@@ -80,4 +79,11 @@ func (e engine) Share(ctx context.Context, job, source string, work func(ctx con
 		working.Go(func() { ended <- work(ctx, part, parts); lose(nil) })
 		return <-ended
 	})
+}
+
+func (e engine) Limits() db.Limits {
+	if e.faults.Contended {
+		return db.Limits{EntriesAtOnce: 1}
+	}
+	return e.Engine.Limits()
 }

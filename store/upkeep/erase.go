@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/catchup/catchup/store/internal/db"
 	"github.com/catchup/catchup/store/internal/mention"
@@ -42,6 +43,9 @@ func (u Upkeep) Erase(ctx context.Context, sources []string, subject string, dry
 		e.searchOtherEvents()
 		e.searchQuarantine()
 		e.searchAnswers()
+	}
+	if !dryRun {
+		time.Sleep(2 * queue.Lease) // twice, so that it holds however the rates of two machines' clocks differ
 	}
 	if e.Err() != nil {
 		return e.result, e.Err()

@@ -135,7 +135,7 @@ func (w *world) attempt(source, destination, id string, o queue.Outcome) {
 	w.t.Helper()
 	ctx, q := w.t.Context(), w.db.Queue(source, destination)
 	require.NoError(w.t, q.Route(ctx))
-	require.NoError(w.t, q.Read(ctx, false, queue.Share{}, queue.Place{}, func(d *queue.Delivery) bool {
+	require.NoError(w.t, q.Read(ctx, queue.Pending, queue.Share{}, queue.Place{}, func(d *queue.Delivery) bool {
 		if d.ID == id {
 			o.Seq, o.Version, o.Number, o.EndedAt = d.Seq, d.Version, 1, time.Now()
 		}

@@ -133,7 +133,7 @@ func (d *dispatch) loop(ctx context.Context) error {
 		timer.Reset(time.Until(earliest(startAt, flushAt, d.prefetcher.nextRead(d.hasIdleSender()))))
 		select {
 		case o := <-d.sent:
-			runtime.Gosched() // attempts that end together then share one check of the store
+			runtime.Gosched() // attempts that end together then share one round of the loop
 			for d.settle(o); len(d.sent) > 0; {
 				d.settle(<-d.sent)
 			}
@@ -174,7 +174,7 @@ func (d *dispatch) hasIdleSender() bool {
 // startAttempts starts as many as it may. If it must wait before the next, it returns until when.
 func (d *dispatch) startAttempts(ctx context.Context) (startAt time.Time, err error) {
 	queues := &d.prefetcher.queues
-	for checked := false; !d.recovering && d.recorder.hasRoom() && d.throttle.allows(d.inFlight, d.Concurrency); {
+	for !d.recovering && d.recorder.hasRoom() && d.throttle.allows(d.inFlight, d.Concurrency) {
 		next := queues.next()
 		if next == nil {
 			break
@@ -192,10 +192,8 @@ func (d *dispatch) startAttempts(ctx context.Context) (startAt time.Time, err er
 		if startAt = d.throttle.start(); !startAt.IsZero() {
 			return startAt, nil
 		}
-		if !checked {
-			if checked, err = d.prefetcher.isCurrent(ctx); !checked {
-				return time.Time{}, err
-			}
+		if current, err := d.prefetcher.isCurrent(ctx); !current {
+			return time.Time{}, err
 		}
 		if isProbe || d.throttle.repeatedPauses > 0 {
 			next = queues.leastTried(d.breaker.probes%2 == 0, d.isTooOld)

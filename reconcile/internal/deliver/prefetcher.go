@@ -30,13 +30,14 @@ type prefetcher struct {
 
 	news                        queue.News
 	lookedAt, lookAt, nextRetry time.Time
-	lookaheadAt                 time.Time
+	// checkedAt is when the lease began.
+	checkedAt, lookaheadAt time.Time
 }
 
 func newPrefetcher(j Job, isHeld func(*queue.Delivery) bool) *prefetcher {
 	return &prefetcher{
 		Job: j, queues: subjectQueues{bySubject: map[subjectKey]*subjectQueue{}}, isHeld: isHeld,
-		pending: newReader(false, pendingWindow), retries: newReader(true, retryWindow),
+		pending: newReader(queue.Pending, pendingWindow), retries: newReader(queue.Waiting, retryWindow),
 		versions: map[int64]int64{}, changedMeanwhile: map[int64]bool{}, lookAt: time.Now(),
 	}
 }
@@ -73,7 +74,7 @@ func (p *prefetcher) look(ctx context.Context) (queue.News, error) {
 	}
 	if oldest := news.OldestNew.UnixMicro(); !news.OldestNew.IsZero() && p.pending.rewind(oldest) {
 		// A backfill's events are older than a webhook's, and need the room.
-		p.drop(func(d *delivery) bool { return !d.IsRetry && d.Due >= oldest })
+		p.drop(func(d *delivery) bool { return d.State == queue.Pending && d.Due >= oldest })
 	}
 	return news, nil
 }
@@ -89,10 +90,16 @@ func (p *prefetcher) hasRetryBy(at time.Time) bool {
 	return !p.nextRetry.IsZero() && !p.nextRetry.After(at)
 }
 
-// isCurrent reports whether what was read may still be sent. If not, the next look drops it.
+// isCurrent reports whether what was read may be sent now. If not, the next look drops it.
 func (p *prefetcher) isCurrent(ctx context.Context) (bool, error) {
+	if time.Since(p.checkedAt) < queue.Lease {
+		return true, nil
+	}
+	asked := time.Now()
 	current, err := p.Queue.IsCurrent(ctx, p.news)
-	if !current {
+	if current {
+		p.checkedAt = asked
+	} else {
 		p.lookBy(time.Now())
 	}
 	return current, err

@@ -24,7 +24,7 @@ const (
 // A few slow subjects, or a type that the breaker holds, can fill its window and leave
 // senders idle. It then looks ahead for deliveries that could go, and passes over the rest.
 type reader struct {
-	retries         bool
+	state           queue.State
 	main, lookahead window
 	// passedAt has the first place at which each subject was passed over. Nothing later of it may be taken, or it would overtake.
 	passedAt map[string]int64
@@ -38,8 +38,8 @@ type window struct {
 	free int
 }
 
-func newReader(retries bool, size int) *reader {
-	r := &reader{retries: retries, main: window{free: size}, lookahead: window{free: lookaheadWindow}, passedAt: map[string]int64{}}
+func newReader(state queue.State, size int) *reader {
+	r := &reader{state: state, main: window{free: size}, lookahead: window{free: lookaheadWindow}, passedAt: map[string]int64{}}
 	r.restart()
 	return r
 }
@@ -108,7 +108,7 @@ func (p *prefetcher) nextRead(hasIdleSender bool) time.Time {
 
 func (p *prefetcher) read(ctx context.Context, r *reader, w *window, take func(*queue.Delivery) (wantsMore bool)) error {
 	w.more = false
-	return p.Queue.Read(ctx, r.retries, p.Share, w.after, func(o *queue.Delivery) bool {
+	return p.Queue.Read(ctx, r.state, p.Share, w.after, func(o *queue.Delivery) bool {
 		w.after = queue.Place{Time: o.Due, Seq: o.Seq}
 		w.more = (o.Replayed || !p.OnlyRequested) && !take(o)
 		return !w.more

@@ -30,9 +30,22 @@ const (
 	heldByBreaker
 )
 
-func inTurn(a, b *delivery) int {
-	return cmp.Or(cmp.Compare(a.priority, b.priority), a.Compare(b.Place))
+// A turn orders deliveries.
+type turn struct {
+	priority priority
+	queue.Place
 }
+
+func (d *delivery) turn() turn { return turn{d.priority, d.Place} }
+
+func (t turn) compare(other turn) int {
+	if t.priority != other.priority {
+		return cmp.Compare(t.priority, other.priority)
+	}
+	return t.Compare(other.Place)
+}
+
+func inTurn(a, b *delivery) int { return a.turn().compare(b.turn()) }
 
 func sizeOf(o *queue.Delivery) int { return len(o.Payload) + pager.EntryOverhead }
 
@@ -55,6 +68,8 @@ type subjectQueue struct {
 	size    int
 	busy    bool
 	index   int // in the heap, or -1
+	// first is a copy of the first delivery's turn, which spares the heap a look at each.
+	first turn
 }
 
 func keyOf(d *delivery) subjectKey {
@@ -139,7 +154,11 @@ func (s *subjectQueues) drop(unwanted func(*delivery) bool) (dropped []*delivery
 
 // update puts a queue that changed where it now belongs.
 func (s *subjectQueues) update(key subjectKey, q *subjectQueue) {
-	switch isReady := !q.busy && len(q.waiting) > 0; {
+	isReady := !q.busy && len(q.waiting) > 0
+	if isReady {
+		q.first = q.waiting[0].turn()
+	}
+	switch {
 	case isReady && q.index < 0:
 		heap.Push(&s.ready, q)
 	case isReady:
@@ -157,7 +176,7 @@ type readyQueues []*subjectQueue
 
 func (r readyQueues) Len() int { return len(r) }
 
-func (r readyQueues) Less(i, j int) bool { return inTurn(r[i].waiting[0], r[j].waiting[0]) < 0 }
+func (r readyQueues) Less(i, j int) bool { return r[i].first.compare(r[j].first) < 0 }
 
 func (r readyQueues) Swap(i, j int) {
 	r[i], r[j] = r[j], r[i]

@@ -3,3 +3,8 @@ SET LOCAL lock_timeout = '2s';
 SET LOCAL statement_timeout = 0;
 
 DROP TABLE erasures;
+
+-- catchup now counts the deliveries that it adds or changes itself.
+DROP TRIGGER deliveries_added ON deliveries;
+DROP TRIGGER deliveries_were ON deliveries;
+DROP TRIGGER deliveries_are ON deliveries;

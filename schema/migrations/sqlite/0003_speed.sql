@@ -6,3 +6,13 @@ DROP TABLE erasures;
 -- of 16,384 arrivals first, the writes stay in a few pages, and a look-up probes each block.
 DROP INDEX events_by_subject;
 CREATE INDEX events_by_subject ON events (seq >> 14, subject) WHERE subject IS NOT NULL;
+
+-- catchup now counts the deliveries that it adds or changes itself.
+DROP TRIGGER delivery_added;
+DROP TRIGGER delivery_changed;
+
+-- Joining text to the state took memory for each row.
+DROP INDEX deliveries_by_age;
+DROP INDEX deliveries_waiting;
+CREATE INDEX deliveries_by_age ON deliveries (destination, queued_at) WHERE state IN ('pending', 'waiting');
+CREATE INDEX deliveries_waiting ON deliveries (destination, sort_time) WHERE state = 'waiting';

@@ -16,6 +16,7 @@ import (
 //	has_subject($1)     true of the events e with that subject, and found by their index
 //	matches(text, $1)   true if the text matches one of the [Globs]
 //	texts($1)           a table with a row for each string of the list, in the column "value"
+//	numbers($1)         the same for a list of integers
 //	unix_micro(column)  a time in Unix microseconds
 //
 // These hints for SQLite change a statement's speed, and never its result. PostgreSQL doesn't get them:

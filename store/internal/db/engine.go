@@ -16,6 +16,7 @@ type Engine interface {
 	Transact(ctx context.Context, source string, change func(*Tx)) error
 	// Scope returns the widest scope that costs no more than source's own. It is AllSources where all writers take turns anyway.
 	Scope(source string) string
+	Limits() Limits
 	Query(ctx context.Context, scan Scanner, query string, args []any) error
 	// CommitMark returns a value that changes with every commit by any process. It is cheap enough to poll.
 	CommitMark(ctx context.Context) (string, error)
@@ -32,6 +33,14 @@ type Engine interface {
 	// Explain adds advice to an error, and wraps ErrAway where waiting may mend it.
 	Explain(err error) error
 	Close() error
+}
+
+// Limits say how a backfill is best divided for an engine.
+type Limits struct {
+	// EntriesAtOnce is how many are worth gathering from several pages for one InsertEvents.
+	EntriesAtOnce int
+	// EntriesPerCommit is up to how many a transaction should take on further pages. Having done so, it can't run again.
+	EntriesPerCommit int
 }
 
 type wrapperKey struct{}

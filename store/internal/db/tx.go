@@ -20,6 +20,8 @@ const (
 type Session interface {
 	// Exec may put a statement off, and send it with the next query or the commit.
 	Exec(query string, args []any) error
+	// Count is Exec without delay. It returns how many rows the statement changed.
+	Count(query string, args []any) (int, error)
 	Query(scan Scanner, query string, args []any) error
 	// Script runs statements that are in the engine's own spelling.
 	Script(statements string) error
@@ -27,17 +29,8 @@ type Session interface {
 	InsertEvents(source string, via Origin, now time.Time, entries []*schema.Entry) (added []bool, _ error)
 	// NumberArrivals gives the rows that another program has committed their e.arrival.
 	NumberArrivals(source string) error
-	Limits() Limits
 	// ShouldYield reports whether a transaction this old should commit what it has, and let another writer in.
 	ShouldYield(age time.Duration) bool
-}
-
-// Limits say how a backfill is best divided for an engine.
-type Limits struct {
-	// EntriesAtOnce is how many are worth gathering from several pages for one InsertEvents.
-	EntriesAtOnce int
-	// EntriesPerCommit is up to how many a transaction should take on further pages. Having done so, it can't run again.
-	EntriesPerCommit int
 }
 
 // A Tx is a write transaction. After its first error it runs nothing more, and is rolled
@@ -64,7 +57,9 @@ func (t *Tx) Exec(query string, args ...any) {
 
 // Count runs a statement, and returns how many rows it changed.
 func (t *Tx) Count(statement string, args ...any) (rows int) {
-	t.Query(func(Row) error { rows++; return nil }, statement+` RETURNING 1`, args...)
+	if t.err == nil {
+		rows, t.err = t.Session.Count(statement, args)
+	}
 	return rows
 }
 

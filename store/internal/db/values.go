@@ -6,20 +6,24 @@ import (
 	"database/sql/driver"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/catchup/catchup/schema"
 )
 
-const timeLayout = "2006-01-02T15:04:05.000000Z07:00"
-
-// Stamp returns a time as the tables hold it, with NULL for the zero time.
+// Stamp returns a time as the tables hold it, YYYY-MM-DDTHH:MM:SS.ffffffZ, with NULL for the zero time.
 func Stamp(t time.Time) driver.Value {
 	if t.IsZero() {
 		return nil
 	}
-	return t.UTC().Format(timeLayout)
+	// The layout of RFC 3339 is several times as quick as one of our own.
+	text := t.UTC().AppendFormat(make([]byte, 0, 32), time.RFC3339)
+	seconds := len(text) - len("Z")
+	text = strconv.AppendInt(text[:seconds], int64(1e6+t.Nanosecond()/1000), 10)
+	text[seconds] = '.'
+	return string(append(text, 'Z'))
 }
 
 // SortTime returns the time by which an event is ordered and filtered.

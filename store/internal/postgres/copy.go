@@ -49,8 +49,6 @@ func (c copier) copyAll(ctx context.Context) (events, rows int) {
 		}
 		if rows += count; table == "events" {
 			events = count
-		} else if table == "destinations" { // a trigger counts the deliveries again as they follow
-			c.tx.Script(`UPDATE destinations SET pending = 0, waiting = 0, dead = 0, expired = 0`)
 		}
 	}
 	var lastSeq int64

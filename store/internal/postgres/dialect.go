@@ -11,6 +11,7 @@ import (
 var dialect = db.Dialect{Rules: [][2]string{
 	{`\bmatches\((.+?), (\$\d+)\)`, `$1 LIKE ANY($2)`},
 	{`\btexts\((\$\d+)\)`, `(SELECT unnest($1::text[]) COLLATE "C" AS value)`},
+	{`\bnumbers\((\$\d+)\)`, `(SELECT unnest($1::bigint[]) AS value)`},
 	{`\bunix_micro\((\S+?)\)`, `(extract(epoch FROM $1) * 1000000)::bigint`},
 	{`\be\.payload_bytes\b`, `coalesce(e.exact_payload, convert_to(e.payload, 'UTF8'))`},
 	{`\bhas_subject\(`, `(e.subject = `},

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/semaphore"
 
@@ -85,6 +86,15 @@ func (p *pipeline) Exec(query string, args []any) error {
 	return nil
 }
 
+func (p *pipeline) Count(query string, args []any) (rows int, _ error) {
+	p.queued.Queue(spell(query), convertArgs(args)...).Exec(func(tag pgconn.CommandTag) error {
+		rows = int(tag.RowsAffected())
+		return nil
+	})
+	err := p.flush(context.Background())
+	return rows, err
+}
+
 // Script runs any number of statements at once, as later ones can't be prepared before their tables exist.
 func (p *pipeline) Script(statements string) error {
 	if err := p.flush(context.Background()); err != nil {
@@ -120,4 +130,4 @@ func (p *pipeline) rollBack() {
 func (*pipeline) ShouldYield(age time.Duration) bool { return age > timeSlice }
 
 // Limits has a transaction take on no further pages, as it must be able to run again.
-func (*pipeline) Limits() db.Limits { return db.Limits{EntriesAtOnce: 5000} }
+func (*Engine) Limits() db.Limits { return db.Limits{EntriesAtOnce: 5000} }

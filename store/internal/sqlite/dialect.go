@@ -10,11 +10,12 @@ import (
 var dialect = db.Dialect{Rules: [][2]string{
 	{`= ANY\((\$\d+)\)`, `IN (SELECT value FROM json_each($1))`},
 	{`\bmatches\((.+?), (\$\d+)\)`, `EXISTS (SELECT 1 FROM json_each($2) WHERE $1 GLOB value)`},
-	{`\btexts\(`, `json_each(`},
+	{`\b(texts|numbers)\(`, `json_each(`},
 	{`\bleast\(`, `min(`},
 	{`\bgreatest\(`, `max(`},
 	{`\bunix_micro\((\S+?)\)`, `CAST(unixepoch($1, 'subsec') * 1000000 AS INTEGER)`},
 	{`\bunindexed\(`, `(+`},
+	{`\bstate \|\| ''`, `state`}, // only PostgreSQL's planner needs it disguised
 	{`FOR NO KEY UPDATE SKIP LOCKED`, ``},
 	{`\be\.payload_bytes\b`, `e.payload`},
 	{`\be\.arrival\b`, `e.seq`}, // every writer gets its seq under the one write lock

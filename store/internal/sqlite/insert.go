@@ -1,10 +1,10 @@
 package sqlite
 
 import (
+	"context"
 	"database/sql/driver"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/catchup/catchup/schema"
@@ -18,22 +18,17 @@ const (
 	bytesPerInsert = 1 << 20
 )
 
-// insertSQL holds the statement for each number of rows. OR FAIL spares SQLite
-// a journal for the statement, which nothing needs: any error ends the transaction.
-var insertSQL = sync.OnceValue(func() (statements [rowsPerInsert + 1]string) {
-	for n := range statements {
-		// The cast makes text of the payload's bytes without a copy, valid UTF-8 or not.
-		const row = "(?1, ?2, ?3, ?4, 1, ?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT))"
-		statements[n] = `INSERT OR FAIL INTO events
-			(source, origin, missed, received_at, parsed, id, type, subject, created_at, sort_time, test, log_status, payload)
-			VALUES ` + strings.Join(slices.Repeat([]string{row}, n), ", ") + `
-			ON CONFLICT (source, id) DO NOTHING`
-	}
-	return statements
-})
+// insertSQL returns the statement for a number of rows. OR FAIL spares SQLite a
+// journal for the statement, which nothing needs: any error ends the transaction.
+func insertSQL(rows int) string {
+	// The cast makes text of the payload's bytes without a copy, valid UTF-8 or not.
+	const row = "(?1, ?2, ?3, ?4, 1, ?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT))"
+	return `INSERT OR FAIL INTO events (source, origin, missed, received_at, parsed, id, type, subject, created_at, sort_time, test, log_status, payload)
+		VALUES ` + strings.Join(slices.Repeat([]string{row}, rows), ", ") + ` ON CONFLICT (source, id) DO NOTHING`
+}
 
 // Limits has a commit take many entries, because with random IDs it rewrites much of their index, however few it holds.
-func (*writer) Limits() db.Limits { return db.Limits{EntriesAtOnce: 1, EntriesPerCommit: 20_000} }
+func (*Engine) Limits() db.Limits { return db.Limits{EntriesAtOnce: 1000, EntriesPerCommit: 50_000} }
 
 func (w *writer) InsertEvents(source string, via db.Origin, now time.Time, entries []*schema.Entry) (added []bool, _ error) {
 	for len(entries) > 0 {
@@ -51,20 +46,23 @@ func (w *writer) InsertEvents(source string, via db.Origin, now time.Time, entri
 }
 
 func (w *writer) insertRows(source string, via db.Origin, now time.Time, entries []*schema.Entry) (added []bool, _ error) {
-	args := append(make([]any, 0, 4+8*len(entries)), source, string(via), via == db.FromLog, db.Stamp(now))
+	args := w.insertArgs[:0]
+	bind := func(values ...driver.Value) {
+		for _, value := range values {
+			args = append(args, driver.NamedValue{Ordinal: len(args) + 1, Value: value})
+		}
+	}
+	bind(source, string(via), via == db.FromLog, db.Stamp(now))
 	for _, e := range entries {
 		var status driver.Value
 		if via == db.FromLog {
 			status = e.Status
 		}
-		args = append(args, e.ID, db.OrNull(db.Label(e.Type)), db.OrNull(db.Label(e.Subject)), db.Stamp(e.CreatedAt), db.SortTime(e.Event, now), e.Test, status, e.Payload)
+		bind(e.ID, db.OrNull(db.Label(e.Type)), db.OrNull(db.Label(e.Subject)), db.Stamp(e.CreatedAt), db.SortTime(e.Event, now), e.Test, status, e.Payload)
 	}
-	statement, err := w.prepare(insertSQL()[len(entries)])
-	if err != nil {
-		return nil, err
-	}
-	result, err := statement.Exec(args...)
-	if err != nil {
+	result, err := w.execInsert(len(entries), args)
+	clear(args)
+	if w.insertArgs = args; err != nil {
 		return nil, err
 	}
 	count, err := result.RowsAffected()
@@ -82,3 +80,17 @@ func (w *writer) insertRows(source string, via db.Origin, now time.Time, entries
 
 // NumberArrivals has nothing to do, as seq is the order of arrival.
 func (*writer) NumberArrivals(string) error { return nil }
+
+// execInsert goes straight to the driver. Package sql would check and copy each of the many values.
+func (w *writer) execInsert(rows int, args []driver.NamedValue) (result driver.Result, _ error) {
+	err := w.conn.Raw(func(conn any) (err error) {
+		if w.inserts[rows] == nil {
+			if w.inserts[rows], err = conn.(driver.Conn).Prepare(insertSQL(rows)); err != nil {
+				return err
+			}
+		}
+		result, err = w.inserts[rows].(driver.StmtExecContext).ExecContext(context.Background(), args)
+		return err
+	})
+	return result, err
+}

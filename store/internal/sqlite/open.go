@@ -28,10 +28,8 @@ var (
 		"temp_store(MEMORY)", // a container may have no writable temporary folder
 	}
 	writerPragmas = []string{
-		"busy_timeout(1)",          // whileBusy does the waiting, so that a context can end it
-		"cache_size(-3072)",        // KiB, which the driver's allocator makes several times as much
-		"wal_autocheckpoint(2048)", // pages, so 32 MiB
-		"journal_size_limit(67108864)",
+		"busy_timeout(1)",   // whileBusy does the waiting, so that a context can end it
+		"cache_size(-6400)", // KiB
 	}
 	readerPragmas = []string{
 		"busy_timeout(10000)",
@@ -48,6 +46,7 @@ var preferFdatasync = sync.OnceFunc(func() { _, _ = sqlite.Fdatasync(true) })
 
 func openSQLite(path string, pragmas []string) (*sql.DB, error) {
 	preferFdatasync()
+	reservePageCache()
 	dsn := url.URL{
 		Scheme:   "file",
 		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
@@ -153,7 +152,7 @@ func hasTables(r *db.Reader) bool {
 
 func (w *writer) useWAL() error {
 	// The page size counts only for an empty file, and only before the switch.
-	if _, err := w.conn.ExecContext(context.Background(), "PRAGMA page_size = 16384"); err != nil {
+	if _, err := w.conn.ExecContext(context.Background(), fmt.Sprint("PRAGMA page_size = ", pageSize)); err != nil {
 		return err
 	}
 	var mode string

@@ -16,9 +16,6 @@ import (
 	"github.com/catchup/catchup/store/internal/db"
 )
 
-// largeCommit is how many new events are worth a checkpoint of their own.
-const largeCommit = 2000
-
 // Engine is a [db.Engine].
 type Engine struct {
 	path     string
@@ -31,7 +28,7 @@ type Engine struct {
 	preparedMu sync.Mutex
 	prepared   map[string]*sql.Stmt
 
-	checkpointing sync.Mutex
+	checkpoints checkpointer
 }
 
 // Name returns the file's path.
@@ -42,7 +39,7 @@ func (*Engine) Scope(string) string { return db.AllSources }
 
 // Close waits for any transaction that is under way.
 func (f *Engine) Close() (err error) {
-	f.awaitCheckpoint()
+	f.checkpoints.wait()
 	for _, pool := range []*sql.DB{f.readers, f.watcher} {
 		if pool != nil {
 			err = errors.Join(err, pool.Close())
@@ -63,23 +60,18 @@ func (f *Engine) Transact(ctx context.Context, _ string, change func(*db.Tx)) er
 			t.Fail(errors.New("the file was deleted or replaced while it was open; restart catchup"))
 		}
 		change(t)
-		if backfilled = f.writer.backfilled; backfilled > 0 {
-			f.awaitCheckpoint()
-		}
+		backfilled = f.writer.backfilled
+		f.checkpoints.beforeCommit(t, backfilled)
 	})
 	if err == nil && backfilled >= largeCommit {
-		f.checkpointAside()
+		f.checkpoints.startAside(f.readers)
 	}
 	return err
 }
 
 // Query calls scan for each row, outside any transaction.
 func (f *Engine) Query(ctx context.Context, scan db.Scanner, query string, args []any) error {
-	statement, err := f.prepare(ctx, query)
-	if err != nil {
-		return err
-	}
-	rows, err := statement.QueryContext(ctx, convertArgs(args)...) //nolint:rowserrcheck // EachRow does
+	rows, err := f.start(ctx, query, convertArgs(args)) //nolint:rowserrcheck // EachRow does
 	if err != nil {
 		return err
 	}
@@ -87,21 +79,23 @@ func (f *Engine) Query(ctx context.Context, scan db.Scanner, query string, args 
 	return db.EachRow(rows, scan)
 }
 
-// prepare keeps each of the readers' statements, as compiling a short one takes longer than running it.
-func (f *Engine) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
+// start keeps each of the readers' statements while there is room, as compiling a short one takes longer than running it.
+func (f *Engine) start(ctx context.Context, query string, args []any) (_ *sql.Rows, err error) {
 	f.preparedMu.Lock()
-	statement := f.prepared[query]
+	statement, isFull := f.prepared[query], len(f.prepared) >= db.MaxStatements
 	f.preparedMu.Unlock()
-	if statement != nil {
-		return statement, nil
+	if statement == nil && isFull {
+		return f.readers.QueryContext(ctx, dialect.Rewrite(query), args...)
 	}
-	statement, err := f.readers.PrepareContext(ctx, dialect.Rewrite(query))
-	if err == nil {
+	if statement == nil {
+		if statement, err = f.readers.PrepareContext(ctx, dialect.Rewrite(query)); err != nil {
+			return nil, err
+		}
 		f.preparedMu.Lock()
-		defer f.preparedMu.Unlock()
 		f.prepared[query] = statement // closing the pool closes it
+		f.preparedMu.Unlock()
 	}
-	return statement, err
+	return statement.QueryContext(ctx, args...)
 }
 
 // CommitMark returns SQLite's count of the commits that the watcher has seen.
@@ -109,23 +103,6 @@ func (f *Engine) CommitMark(ctx context.Context) (mark string, err error) {
 	// An interrupted statement would cost the connection, and with it the count.
 	err = f.watcher.QueryRowContext(context.WithoutCancel(ctx), "PRAGMA data_version").Scan(&mark)
 	return mark, err
-}
-
-// checkpointAside copies the write-ahead log into the database while the writer
-// goes on, which leaves less for the writer's own checkpoints. A failure loses nothing.
-func (f *Engine) checkpointAside() {
-	if f.checkpointing.TryLock() {
-		go func() {
-			defer f.checkpointing.Unlock()
-			_, _ = f.readers.Exec("PRAGMA wal_checkpoint(PASSIVE)")
-		}()
-	}
-}
-
-// awaitCheckpoint keeps checkpointAside out of the way of the writer's own, which alone lets the log start over.
-func (f *Engine) awaitCheckpoint() {
-	f.checkpointing.Lock()
-	defer f.checkpointing.Unlock()
 }
 
 // Explain adds what to do next to an error.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -32,6 +33,9 @@ type writer struct {
 	writeLock   *flock.Flock
 	createLocks func()
 	prepared    map[string]*sql.Stmt
+	// inserts has the statement for each number of rows, and insertArgs is the room for their values.
+	inserts    [rowsPerInsert + 1]driver.Stmt
+	insertArgs []driver.NamedValue
 	// backfilled counts the events that the current transaction has added from a log.
 	backfilled int
 }
@@ -64,6 +68,11 @@ func (w *writer) close() error {
 	defer func() { <-w.turn }()
 	for _, statement := range w.prepared {
 		_ = statement.Close()
+	}
+	for _, statement := range w.inserts {
+		if statement != nil {
+			_ = statement.Close()
+		}
 	}
 	_ = w.conn.Close() // only hands it back to the pool
 	return w.pool.Close()
@@ -149,11 +158,21 @@ func (w *writer) begin(ctx context.Context) (err error) {
 }
 
 func (w *writer) Exec(query string, args []any) error {
-	statement, err := w.prepare(query)
-	if err == nil {
-		_, err = statement.Exec(convertArgs(args)...)
-	}
+	_, err := w.Count(query, args)
 	return err
+}
+
+func (w *writer) Count(query string, args []any) (int, error) {
+	statement, err := w.prepare(query)
+	if err != nil {
+		return 0, err
+	}
+	result, err := statement.Exec(convertArgs(args)...)
+	if err != nil {
+		return 0, err
+	}
+	rows, err := result.RowsAffected()
+	return int(rows), err
 }
 
 func (w *writer) Query(scan db.Scanner, query string, args []any) error {
