@@ -24,7 +24,7 @@ func TestPragmasAreInForce(t *testing.T) {
 	// SQLite ignores a misspelt pragma, so each is read back.
 	for pragma, want := range map[string]string{
 		"journal_mode": "wal", "synchronous": "2", "fullfsync": "1", "page_size": "16384", "temp_store": "2",
-		"cache_size": "-3072", "wal_autocheckpoint": "2048", "journal_size_limit": "67108864", "busy_timeout": "1",
+		"cache_size": "-6400", "wal_autocheckpoint": "2048", "journal_size_limit": "67108864", "busy_timeout": "1",
 	} {
 		var got string
 		require.NoError(t, s.db.Write(t.Context(), source, func(t *db.Tx) { t.Query(db.Into(&got), "PRAGMA "+pragma) }))

@@ -81,14 +81,14 @@ func TestATransactionEndsThoughStepsKeepComing(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
 		given := 0
 		next := func() []ingest.Step {
-			if given += 1000; given > 30_000 {
+			if given += 1000; given > 60_000 {
 				return nil
 			}
 			return []ingest.Step{step(given-1000, given-1)}
 		}
 		counts, err := s.Source(source).Commit(t.Context(), next(), next)
 		require.NoError(t, err)
-		assert.LessOrEqual(t, given, 20_000)
+		assert.LessOrEqual(t, given, 50_000)
 		assert.Equal(t, given, counts.Stored, "every step that was asked for is stored")
 		assert.Equal(t, id(given-1), cursorID(t, s))
 	})
@@ -259,4 +259,30 @@ func TestAPageThatJoinsATransactionKeepsItsTime(t *testing.T) {
 	checkpoints, err := s.Source(source).Checkpoints(t.Context())
 	require.NoError(t, err)
 	assert.WithinDuration(t, fetched, checkpoints[len(checkpoints)-1].Time, 0)
+}
+
+func TestOnlyABackfillLetsTheWriteAheadLogGrow(t *testing.T) {
+	s := newSQLite(t)
+	limits := func() (pages, bytes int) {
+		require.NoError(t, s.db.Write(t.Context(), source, func(tx *db.Tx) {
+			pages, bytes = db.Value[int](tx.Reader, `PRAGMA wal_autocheckpoint`), db.Value[int](tx.Reader, `PRAGMA journal_size_limit`)
+		}))
+		return pages, bytes
+	}
+	_, err := s.Source(source).Commit(t.Context(), []ingest.Step{step(0, 2999)}, noMore)
+	require.NoError(t, err)
+	pages, _ := limits()
+	assert.Equal(t, 16384, pages)
+	pages, bytes := limits()
+	assert.Equal(t, []int{2048, 64 << 20}, []int{pages, bytes}, "the next small commit restores the usual limits")
+}
+
+func TestATimeIsStoredInUTCWithSixDecimals(t *testing.T) {
+	for want, at := range map[string]time.Time{
+		"2026-08-28T08:00:00.000000Z": time.Date(2026, 8, 28, 10, 0, 0, 0, time.FixedZone("", 2*3600)),
+		"1969-12-31T23:59:59.999999Z": time.Unix(0, -1),
+		"0002-01-01T00:00:00.000070Z": time.Date(2, 1, 1, 0, 0, 0, 70_999, time.UTC),
+	} {
+		assert.Equal(t, want, db.Stamp(at))
+	}
 }

@@ -1,10 +1,12 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/catchup/catchup/schema"
@@ -66,11 +68,10 @@ func readRecords(reader *db.Reader, seqs []int64, each func(Record) error) {
 				&r.Test, &r.Missed, &r.LogStatus, &r.InLog, &r.Removed, &r.Payload)
 		}, `SELECT seq, source, id, coalesce(type, ''), coalesce(subject, ''), origin, created_at, received_at,
 				test, missed, coalesce(log_status, ''), log_status IS NOT NULL, coalesce(removed, ''), e.payload_bytes
-			FROM events e WHERE seq = ANY($1)`, chunk)
-		slices.SortFunc(records, func(a, b Record) int { return slices.Index(chunk, a.Seq) - slices.Index(chunk, b.Seq) })
-		for _, record := range records {
-			if reader.Err() == nil {
-				reader.Fail(each(record))
+			FROM events e WHERE seq = ANY($1) ORDER BY seq`, chunk)
+		for _, seq := range chunk {
+			if at, found := sort.Find(len(records), func(i int) int { return cmp.Compare(seq, records[i].Seq) }); found && reader.Err() == nil {
+				reader.Fail(each(records[at]))
 			}
 		}
 	}

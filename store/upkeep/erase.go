@@ -25,7 +25,7 @@ type Erased struct {
 	Untouched string
 }
 
-// Erase removes a subject's data from some sources: payloads, the subject itself, quarantined
+// Erase removes a subject's data from the given sources, and from no others: payloads, the subject itself, quarantined
 // bytes and answers. An event with no subject counts as theirs if its payload names them.
 // The IDs stay, so no re-read brings them back. With dryRun it only reads.
 //
