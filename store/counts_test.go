@@ -2,15 +2,19 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"path"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/catchup/catchup/schema"
+	"github.com/catchup/catchup/store/internal/db"
 	"github.com/catchup/catchup/store/query"
 	"github.com/catchup/catchup/store/queue"
 )
@@ -106,4 +110,46 @@ func countPending(t *testing.T, d destination, filter Filter) (count int) {
 		return nil
 	}))
 	return count
+}
+
+// beforeWriting runs a function before a transaction's first statement that writes, or else once it has failed.
+type beforeWriting struct {
+	db.Engine
+	run func()
+}
+
+func (b beforeWriting) Transact(ctx context.Context, source string, change func(*db.Tx)) error {
+	return b.Engine.Transact(ctx, source, func(t *db.Tx) {
+		t.Session = beforeExec{t.Session, b.run}
+		change(t)
+		b.run()
+	})
+}
+
+type beforeExec struct {
+	db.Session
+	run func()
+}
+
+func (b beforeExec) Exec(query string, args []any) error {
+	b.run()
+	return b.Session.Exec(query, args)
+}
+
+func TestADeliveryThatAPersonDeletesDuringAReplayLeavesTheCountsOnce(t *testing.T) {
+	s := newPostgres(t)
+	commit(t, s, step(0, 1))
+	forward(t, app(s), Filter{})
+	attempt(t, app(s), 0, dead)
+	attempt(t, app(s), 1, dead)
+	own, err := outsiderOf(t, s).Begin()
+	require.NoError(t, err)
+	execute(t, own, `DELETE FROM events WHERE id = $1`, id(0))
+
+	racing := through(s, beforeWriting{s.db.Engine, sync.OnceFunc(func() { assert.NoError(t, own.Commit()) })})
+	_, err = racing.Upkeep().Replay(t.Context(), query.Query{Source: source, IDs: idsOf(0)}, nil, false)
+	require.NoError(t, err)
+	d, err := app(s).Destination(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, 1, d.Dead)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -285,4 +286,24 @@ func TestATimeIsStoredInUTCWithSixDecimals(t *testing.T) {
 	} {
 		assert.Equal(t, want, db.Stamp(at))
 	}
+}
+
+func TestABackfillNeedsNoneOfTheReadersConnections(t *testing.T) {
+	const readers = 6
+	s := newSQLite(t)
+	commit(t, s, step(0, 9))
+	var reading, done sync.WaitGroup
+	ctx, release := context.WithTimeout(t.Context(), 20*time.Second)
+	reading.Add(readers)
+	for range readers {
+		done.Go(func() {
+			s.db.Task(t.Context()).Query(func(db.Row) error { reading.Done(); <-ctx.Done(); return db.ErrEnough }, `SELECT seq FROM events`)
+		})
+	}
+	reading.Wait()
+	commit(t, s, step(10, 2999))
+	commit(t, s, step(3000, 3009))
+	assert.NoError(t, ctx.Err(), "a commit waited for the readers")
+	release()
+	done.Wait()
 }

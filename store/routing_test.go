@@ -201,3 +201,7 @@ func TestTheQueueTellsOfTheOldestNewEventAndTheNextRetry(t *testing.T) {
 		assert.Zero(t, poll(t, app(s), q).OldestNew)
 	})
 }
+
+func TestAGlobWithASpaceDoesNotReadAsTwo(t *testing.T) {
+	assert.Equal(t, `to app, types "a b" c`, queue.Settings{Target: "app", Filter: Filter{Types: []string{"c", "a b"}}}.String())
+}

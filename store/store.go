@@ -49,7 +49,9 @@ type Options struct {
 	MustExist bool
 	// ReadOnly opens the database as it is, without creating or migrating it. Every write then fails.
 	ReadOnly bool
-	// Logger takes warnings. Nil means [slog.Default].
+	// AnyFormat has ReadOnly take an older release's database too, which can then only be backed up.
+	AnyFormat bool
+	// Logger takes warnings, and is told of a migration. Nil means [slog.Default].
 	Logger *slog.Logger
 }
 
@@ -66,15 +68,19 @@ type Store struct {
 // Where the system has fdatasync, Open has SQLite use it in the whole process.
 func Open(ctx context.Context, location string, options Options) (_ *Store, err error) {
 	d, mode := &db.DB{ReadOnly: options.ReadOnly}, db.Create
-	if options.ReadOnly {
+	switch {
+	case options.ReadOnly && options.AnyFormat:
+		mode = db.AsItIs
+	case options.ReadOnly:
 		mode = db.ReadOnly
-	} else if options.MustExist {
+	case options.MustExist:
 		mode = db.Upgrade
 	}
+	logger := cmp.Or(options.Logger, slog.Default())
 	if postgres.IsURL(location) {
-		d.Engine, err = postgres.Open(ctx, location, mode)
+		d.Engine, err = postgres.Open(ctx, location, mode, logger)
 	} else {
-		d.Engine, err = sqlite.Open(ctx, location, mode, cmp.Or(options.Logger, slog.Default()))
+		d.Engine, err = sqlite.Open(ctx, location, mode, logger)
 	}
 	if err != nil {
 		_ = d.Engine.Close()

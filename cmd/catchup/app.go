@@ -76,7 +76,7 @@ func (a *app) withStoreAt(ctx context.Context, path string, options store.Option
 		return fmt.Errorf("%w; check --db and its volume, or create it with a first sync or serve", err)
 	case errors.Is(err, store.ErrOlderFormat):
 		return exit.Usagef("%w; a dry run changes nothing, so it can't upgrade the database. "+
-			"Stop the older release's processes, and run catchup status to upgrade it. Or do the dry run on a backup that you have upgraded", err)
+			"Make a backup, and run catchup status on the backup to upgrade only that, or on the database once the older release's processes are stopped", err)
 	case err != nil:
 		return err
 	}

@@ -19,7 +19,7 @@ func (a *app) backupCommand() *cli.Command {
 		Name:      "backup",
 		Usage:     "write a consistent copy of a live SQLite database to a new file",
 		ArgsUsage: "FILE",
-		Description: `Only you can read the copy, and nothing is overwritten.
+		Description: `Only you can read the copy, and nothing is overwritten. An older release's database is copied as it is.
 
 catchup backup catchup-2026-08-28.db`,
 		Action: a.action(a.runBackup),
@@ -31,7 +31,7 @@ func (a *app) runBackup(ctx context.Context) error {
 		return exit.Usagef("name one file to create, as in catchup backup copy.db")
 	}
 	path := strings.TrimSpace(a.args[0])
-	return a.withStore(ctx, true, func(db *store.Store) error {
+	return a.withStoreAt(ctx, a.config.DB, store.Options{ReadOnly: true, AnyFormat: true}, func(db *store.Store) error {
 		size, err := db.Upkeep().Backup(ctx, path)
 		switch {
 		case errors.Is(err, os.ErrExist):

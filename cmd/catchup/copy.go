@@ -20,7 +20,8 @@ func (a *app) copyCommand() *cli.Command {
 		Name:  "copy",
 		Usage: "move a SQLite database to PostgreSQL",
 		Description: `Copies the events, cursors and deliveries in one transaction, and checks the counts. First stop every
-process that uses the file. The new database must be empty, and the file stays as it is.
+process that uses the file. The new database must be empty, and the file keeps all that it has.
+An older release's file is upgraded first.
 
 PGPASSWORD=... catchup copy --db catchup.db --to 'postgres://catchup@db.example.com/app?search_path=catchup'`,
 		Flags:  []cli.Flag{valueFlag("to", "the postgres:// `URL` of the new database", &to, config.Database)},

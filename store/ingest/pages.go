@@ -112,7 +112,7 @@ func (t tx) storePages(counts *Counts, steps []Step) {
 	}
 }
 
-// advance does all of some steps but their pages.
+// advance records the steps' gaps, moves the cursor and updates the checkpoints.
 func (t tx) advance(steps []Step) {
 	for i, step := range steps {
 		if i > 0 && step.From != steps[i-1].To.ID {

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"strconv"
 	"strings"
 	"time"
 
@@ -29,10 +30,10 @@ func (s Settings) String() string {
 		text += " since " + s.Since.UTC().Truncate(time.Microsecond).Format(time.RFC3339Nano)
 	}
 	if len(s.Types) > 0 {
-		text += ", types " + strings.Join(asSet(s.Types), " ")
+		text += ", types " + spell(s.Types)
 	}
 	if len(s.ExceptTypes) > 0 {
-		text += ", except " + strings.Join(asSet(s.ExceptTypes), " ")
+		text += ", except " + spell(s.ExceptTypes)
 	}
 	if s.SkipDelivered {
 		text += ", skipping the delivered"
@@ -41,6 +42,17 @@ func (s Settings) String() string {
 		text += ", at most " + s.MaxAge.Truncate(time.Microsecond).String() + " old"
 	}
 	return text
+}
+
+// spell quotes a glob that has a space, or it would read as two.
+func spell(globs []string) string {
+	globs = asSet(globs)
+	for i, glob := range globs {
+		if strings.Contains(glob, " ") {
+			globs[i] = strconv.Quote(glob)
+		}
+	}
+	return strings.Join(globs, " ")
 }
 
 // A Destination is one of a source's, as the database has it.

@@ -72,8 +72,8 @@ func (q Queue) Poll(ctx context.Context, last News) (News, error) {
 	return news, task.Err()
 }
 
-// Lease is how long an answer of [Queue.IsCurrent] holds, counted from before the question. A dispatcher starts
-// attempts only within one, and an erasure outwaits it. So no attempt of an event starts once its erasure has returned.
+// Lease is how long a dispatcher may reuse an answer of [Queue.IsCurrent], counted from before the question.
+// An erasure outwaits it, so by the time that one returns, only attempts that were already on their way can have its events.
 const Lease = 10 * time.Millisecond
 
 // IsCurrent reports whether the deliveries that were read since a poll may still be sent as they were read.

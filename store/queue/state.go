@@ -14,6 +14,7 @@ import (
 //	Request   any, or no delivery           -> waiting
 //	Cancel    pending, waiting, dead        -> cancelled
 //
+// Deliveries are also deleted with their destination, by [Queue.Drop], and with their event.
 // Each change raises the delivery's version, and an attempt settles only the version that it was made for.
 type State string
 
@@ -28,7 +29,7 @@ const (
 	Cancelled State = "cancelled"
 )
 
-// StateAt is the SQL for that of the delivery of events e to a destination, or NULL. It is always found by its key.
+// StateAt returns SQL for the state of event e's delivery to a destination, or NULL if it has none. It looks the row up by its key.
 // A join, or a condition that names the states to find, would let stale statistics choose a scan of the whole queue.
 func StateAt(number string) string {
 	return `(SELECT state FROM deliveries WHERE seq = e.seq AND destination = ` + number + `)`

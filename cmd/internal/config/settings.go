@@ -5,12 +5,13 @@
 // decides the kind of flag and how a value is read. The tags are:
 //
 //	name     the flag, the variable and the key of the file
-//	for      the commands that take it; "catchup" means all, and none means a key of a table alone
+//	for      the commands that take it; "catchup" means all, and none means a key of a table alone.
+//	         A Destination's fields have none: Destination.settings fills it in
 //	help     the flag's explanation, with its placeholder in braces
 //	default  the value where none is given
 //	range    the least and the greatest value of an int
 //	choices  the words that it may be
-//	form     a further check, from the map forms
+//	form     a further check from the map forms, in place of choices; file.layer resolves a "path"
 //
 // A field of type Secret has no flag. Its keys are NAME-env and NAME-file.
 package config

@@ -174,7 +174,7 @@ func (d *dispatch) hasIdleSender() bool {
 // startAttempts starts as many as it may. If it must wait before the next, it returns until when.
 func (d *dispatch) startAttempts(ctx context.Context) (startAt time.Time, err error) {
 	queues := &d.prefetcher.queues
-	for !d.recovering && d.recorder.hasRoom() && d.throttle.allows(d.inFlight, d.Concurrency) {
+	for checked := false; !d.recovering && d.recorder.hasRoom() && d.throttle.allows(d.inFlight, d.Concurrency); {
 		next := queues.next()
 		if next == nil {
 			break
@@ -192,8 +192,10 @@ func (d *dispatch) startAttempts(ctx context.Context) (startAt time.Time, err er
 		if startAt = d.throttle.start(); !startAt.IsZero() {
 			return startAt, nil
 		}
-		if current, err := d.prefetcher.isCurrent(ctx); !current {
-			return time.Time{}, err
+		if !checked { // once for all that start together, even if the answer takes longer than its lease
+			if checked, err = d.prefetcher.isCurrent(ctx); !checked {
+				return time.Time{}, err
+			}
 		}
 		if isProbe || d.throttle.repeatedPauses > 0 {
 			next = queues.leastTried(d.breaker.probes%2 == 0, d.isTooOld)

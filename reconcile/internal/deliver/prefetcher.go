@@ -30,7 +30,7 @@ type prefetcher struct {
 
 	news                        queue.News
 	lookedAt, lookAt, nextRetry time.Time
-	// checkedAt is when the lease began.
+	// checkedAt is when the lease began, and lookaheadAt is the earliest time for the next lookahead.
 	checkedAt, lookaheadAt time.Time
 }
 

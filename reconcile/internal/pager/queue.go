@@ -22,7 +22,7 @@ type Queue struct {
 	changed *sync.Cond
 	steps   []ingest.Step
 	bytes   int
-	// batch is how many entries make a take long enough.
+	// Take stops adding pages once it has batch entries.
 	batch  int
 	closed bool
 }

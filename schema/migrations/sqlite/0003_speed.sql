@@ -11,7 +11,7 @@ CREATE INDEX events_by_subject ON events (seq >> 14, subject) WHERE subject IS N
 DROP TRIGGER delivery_added;
 DROP TRIGGER delivery_changed;
 
--- Joining text to the state took memory for each row.
+-- The old indexes appended '' to the state, which allocates for each row. Only PostgreSQL needs that.
 DROP INDEX deliveries_by_age;
 DROP INDEX deliveries_waiting;
 CREATE INDEX deliveries_by_age ON deliveries (destination, queued_at) WHERE state IN ('pending', 'waiting');

@@ -8,7 +8,7 @@ import (
 
 // A Dialect rewrites a statement for one engine. Values are always bound, so it never sees a user's text.
 //
-// SQLite gets its own spelling of "= ANY($1)", "least", "greatest" and "FOR NO KEY UPDATE SKIP LOCKED".
+// SQLite gets its own spelling of "= ANY($1)", "least", "greatest" and "FOR NO KEY UPDATE".
 // A statement may also use these, where e stands for the table of events:
 //
 //	e.arrival           numbers one source's events in the order of their commits

@@ -2,6 +2,7 @@ package db
 
 import (
 	"fmt"
+	"log/slog"
 
 	"github.com/catchup/catchup/schema"
 )
@@ -10,11 +11,16 @@ import (
 type Mode int
 
 // Create makes a database that is missing. Upgrade only migrates one that exists, and ReadOnly does neither.
+// AsItIs is ReadOnly for one of any format up to ours.
 const (
 	Create Mode = iota
 	Upgrade
 	ReadOnly
+	AsItIs
 )
+
+// Migrates reports whether the mode allows that.
+func (m Mode) Migrates() bool { return m == Create || m == Upgrade }
 
 // CheckFormat returns the database's format, which is the number of migrations that it has run.
 // It fails if a newer release has migrated the database, as may happen under a running process.
@@ -39,6 +45,7 @@ type Migration struct {
 	Engine string
 	// HasTables reports whether catchup's tables are there. It fails if they can't go there.
 	HasTables func(*Reader) bool
+	Logger    *slog.Logger
 }
 
 // IsNeeded reports whether there is anything to run. It writes nothing.
@@ -50,7 +57,11 @@ func (m Migration) IsNeeded(session Session, mode Mode) (bool, error) {
 	} else if format < schema.Format && mode == ReadOnly {
 		r.Fail(fmt.Errorf("%w (format %d, and this one needs %d)", ErrOlderFormat, format, schema.Format))
 	}
-	return format < schema.Format, r.Err()
+	needed := r.Err() == nil && format < schema.Format && mode.Migrates()
+	if needed && format > 0 {
+		m.Logger.Info("upgrading the database; an older release can't open it afterwards, so restart any process of one", "from_format", format, "to_format", schema.Format)
+	}
+	return needed, r.Err()
 }
 
 // Run runs the scripts that are left. They share one transaction, so a kill leaves the old format whole.

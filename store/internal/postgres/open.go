@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"net"
 	"regexp"
 	"strconv"
@@ -53,12 +54,12 @@ func parseURL(location string) (*pgxpool.Config, error) {
 }
 
 // Open connects to the database at a URL, and creates or migrates its tables. The Engine is to be closed even after an error.
-func Open(ctx context.Context, location string, mode db.Mode) (*Engine, error) {
+func Open(ctx context.Context, location string, mode db.Mode, logger *slog.Logger) (*Engine, error) {
 	pg := &Engine{name: "PostgreSQL"}
 	if err := pg.connect(ctx, location); err != nil {
 		return pg, err
 	}
-	return pg, pg.migrate(ctx, mode)
+	return pg, pg.migrate(ctx, mode, logger)
 }
 
 func (pg *Engine) connect(ctx context.Context, location string) error {
@@ -75,8 +76,8 @@ func (pg *Engine) connect(ctx context.Context, location string) error {
 	return err
 }
 
-func (pg *Engine) migrate(ctx context.Context, mode db.Mode) error {
-	m := db.Migration{Engine: "postgres", HasTables: func(r *db.Reader) bool {
+func (pg *Engine) migrate(ctx context.Context, mode db.Mode, logger *slog.Logger) error {
+	m := db.Migration{Engine: "postgres", Logger: logger, HasTables: func(r *db.Reader) bool {
 		return db.Value[bool](r, `SELECT true FROM pg_tables WHERE schemaname = $1 AND tablename = 'catchup_migrations'`, pg.home)
 	}}
 	var needed bool

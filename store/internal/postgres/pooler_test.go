@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/url"
 	"os"
@@ -68,7 +69,7 @@ func TestPgBouncerInSessionModeReachesTheSameTablesAndLocks(t *testing.T) {
 			direct := open(t, location)
 			through := startPgBouncer(t, location, "pool_mode = session\n"+c.settings)
 			through.RawQuery = fmt.Sprintf(c.query, direct.home)
-			pooled, err := Open(t.Context(), through.String(), db.Upgrade)
+			pooled, err := Open(t.Context(), through.String(), db.Upgrade, slog.Default())
 			require.NoError(t, err)
 			defer pooled.Close()
 
@@ -93,7 +94,7 @@ func TestPgBouncerInTransactionModeIsRefusedBeforeAnythingIsChanged(t *testing.T
 		require.NoError(t, err)
 		defer neighbour.Close(context.Background())
 
-		pg, err := Open(t.Context(), through.String(), db.Create)
+		pg, err := Open(t.Context(), through.String(), db.Create, slog.Default())
 		require.NoError(t, pg.Close())
 		require.ErrorContains(t, err, "pool_mode = session", settings)
 		var changed bool

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -17,7 +18,7 @@ import (
 
 func open(t *testing.T, location string) *Engine {
 	t.Helper()
-	pg, err := Open(t.Context(), location, db.Create)
+	pg, err := Open(t.Context(), location, db.Create, slog.Default())
 	t.Cleanup(func() { require.NoError(t, pg.Close()) })
 	require.NoError(t, err)
 	return pg

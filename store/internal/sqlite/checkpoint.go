@@ -19,6 +19,8 @@ const (
 
 // A checkpointer copies a backfill's commits from the write-ahead log into the database while the writer goes on.
 type checkpointer struct {
+	// pool is its own, as the writer may wait for it, and must not wait for a reader's connection.
+	pool    *sql.DB
 	running sync.Mutex
 	// logLimits are those that the writer's connection has now. Only the writer uses them.
 	logLimits string
@@ -40,12 +42,12 @@ func (c *checkpointer) beforeCommit(t *db.Tx, backfilled int) {
 	}
 }
 
-// startAside loses nothing if it fails.
-func (c *checkpointer) startAside(readers *sql.DB) {
+// startAside starts a checkpoint in the background, unless one is running. If it fails, a later one does the work.
+func (c *checkpointer) startAside() {
 	if c.running.TryLock() {
 		go func() {
 			defer c.running.Unlock()
-			_, _ = readers.Exec("PRAGMA wal_checkpoint(PASSIVE)")
+			_, _ = c.pool.Exec("PRAGMA wal_checkpoint(PASSIVE)")
 		}()
 	}
 }

@@ -16,7 +16,7 @@ var dialect = db.Dialect{Rules: [][2]string{
 	{`\bunix_micro\((\S+?)\)`, `CAST(unixepoch($1, 'subsec') * 1000000 AS INTEGER)`},
 	{`\bunindexed\(`, `(+`},
 	{`\bstate \|\| ''`, `state`}, // only PostgreSQL's planner needs it disguised
-	{`FOR NO KEY UPDATE SKIP LOCKED`, ``},
+	{`FOR NO KEY UPDATE( SKIP LOCKED)?`, ``},
 	{`\be\.payload_bytes\b`, `e.payload`},
 	{`\be\.arrival\b`, `e.seq`}, // every writer gets its seq under the one write lock
 	{`\bhas_subject\((\$\d+)\)`, `(e.seq >> 14 IN (` + blocks + `) AND e.subject = $1)`},

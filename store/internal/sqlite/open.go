@@ -98,7 +98,7 @@ func Open(ctx context.Context, path string, mode db.Mode, logger *slog.Logger) (
 		logger.WarnContext(ctx, "the database is on a network filesystem, where SQLite can lose commits; move it to a local disk",
 			"db", f.path, "filesystem", kind)
 	}
-	return f, f.migrate(ctx, mode)
+	return f, f.migrate(ctx, mode, logger)
 }
 
 func (f *Engine) connect(ctx context.Context, mustExist bool) error {
@@ -111,6 +111,10 @@ func (f *Engine) connect(ctx context.Context, mustExist bool) error {
 		return err
 	}
 	f.watcher.SetMaxOpenConns(1)
+	if f.checkpoints.pool, err = openSQLite(path, readerPragmas); err != nil {
+		return err
+	}
+	f.checkpoints.pool.SetMaxIdleConns(0)
 	if f.readers, err = openSQLite(path, readerPragmas); err != nil {
 		return err
 	}
@@ -124,14 +128,14 @@ func (f *Engine) connect(ctx context.Context, mustExist bool) error {
 }
 
 // migrate writes nothing, not even the journal mode, until the file is known to be ours or empty.
-func (f *Engine) migrate(ctx context.Context, mode db.Mode) error {
-	m := db.Migration{Engine: "sqlite", HasTables: hasTables}
+func (f *Engine) migrate(ctx context.Context, mode db.Mode, logger *slog.Logger) error {
+	m := db.Migration{Engine: "sqlite", HasTables: hasTables, Logger: logger}
 	var needed bool
 	err := whileBusy(ctx, func() (err error) {
 		needed, err = m.IsNeeded(f.writer, mode)
 		return err
 	})
-	if err != nil || mode == db.ReadOnly {
+	if err != nil || !mode.Migrates() {
 		return err
 	}
 	// The first switch to WAL fails at once if another process is reading.

@@ -40,7 +40,7 @@ func (*Engine) Scope(string) string { return db.AllSources }
 // Close waits for any transaction that is under way.
 func (f *Engine) Close() (err error) {
 	f.checkpoints.wait()
-	for _, pool := range []*sql.DB{f.readers, f.watcher} {
+	for _, pool := range []*sql.DB{f.readers, f.watcher, f.checkpoints.pool} {
 		if pool != nil {
 			err = errors.Join(err, pool.Close())
 		}
@@ -64,7 +64,7 @@ func (f *Engine) Transact(ctx context.Context, _ string, change func(*db.Tx)) er
 		f.checkpoints.beforeCommit(t, backfilled)
 	})
 	if err == nil && backfilled >= largeCommit {
-		f.checkpoints.startAside(f.readers)
+		f.checkpoints.startAside()
 	}
 	return err
 }
