@@ -29,6 +29,9 @@ func ParseTime(text string) time.Time {
 }
 
 func isoTime(text string) time.Time {
+	if t, err := time.Parse(time.RFC3339, text); err == nil { // nearly all are, and tidying the text takes longer than this
+		return plausible(t)
+	}
 	text = strings.Replace(strings.ToUpper(text), " ", "T", 1)
 	text = strings.ReplaceAll(strings.TrimSuffix(text, " UTC"), " ", "")
 	for _, layout := range timeLayouts {
