@@ -49,7 +49,7 @@ func TestVerifyTellsTheMissingFromTheMerelyNewerAndChangesNothing(t *testing.T) 
 	w.fake.Append(history(30, 33)...)
 	assert.Equal(t, reconcile.VerifyResult{
 		Complete: true,
-		Checked: 33, From: epoch, To: epoch.Add(32 * time.Second), Missing: 2, Newer: 3, MissingIDs: []string{id(0), id(17)}, DifferentIDs: []string{},
+		Checked:  33, From: epoch, To: epoch.Add(32 * time.Second), Missing: 2, Newer: 3, MissingIDs: []string{id(0), id(17)}, DifferentIDs: []string{},
 	}, w.verify(reconcile.VerifyOptions{}))
 	assert.Len(t, w.stored(), 28)
 
