@@ -303,7 +303,8 @@ func TestABackfillNeedsNoneOfTheReadersConnections(t *testing.T) {
 	reading.Wait()
 	commit(t, s, step(10, 2999))
 	commit(t, s, step(3000, 3009))
-	assert.NoError(t, ctx.Err(), "a commit waited for the readers")
+	timedOut := ctx.Err()
 	release()
 	done.Wait()
+	assert.NoError(t, timedOut, "a commit waited for the readers")
 }
