@@ -28,7 +28,8 @@ func insertSQL(rows int) string {
 }
 
 // Limits has a commit take many entries, because with random IDs it rewrites much of their index, however few it holds.
-func (*Engine) Limits() db.Limits { return db.Limits{EntriesAtOnce: 1000, EntriesPerCommit: 50_000} }
+// A batch is about a page, as a webhook may have to wait for one.
+func (*Engine) Limits() db.Limits { return db.Limits{EntriesAtOnce: 200, EntriesPerCommit: 50_000} }
 
 func (w *writer) InsertEvents(source string, via db.Origin, now time.Time, entries []*schema.Entry) (added []bool, _ error) {
 	for len(entries) > 0 {
