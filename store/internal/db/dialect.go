@@ -18,6 +18,7 @@ import (
 //	texts($1)           a table with a row for each string of the list, in the column "value"
 //	numbers($1)         the same for a list of integers
 //	unix_micro(column)  a time in Unix microseconds
+//	state || ''         a delivery's state, as two of PostgreSQL's partial indexes spell it
 //
 // These hints for SQLite change a statement's speed, and never its result. PostgreSQL doesn't get them:
 //
