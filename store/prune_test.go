@@ -44,18 +44,20 @@ func TestPruneSparesWhatIsUndeliveredOrDeadAndKeepsEveryID(t *testing.T) {
 }
 
 func TestPrunedSpaceIsUsedAgain(t *testing.T) {
-	s := newSQLite(t)
-	fill := func(first, last int) (pages int) {
-		page := step(first, last)
-		for i := range page.Page.Entries {
-			page.Page.Entries[i].Payload = bytes.Repeat([]byte("x"), 1500)
+	for _, size := range []int{700, 1500, 5000, 20_000} {
+		s, events := newSQLite(t), 3_000_000/size
+		fill := func(first int) (pages int) {
+			page := step(first, first+events-1)
+			for i := range page.Page.Entries {
+				page.Page.Entries[i].Payload = bytes.Repeat([]byte("x"), size)
+			}
+			commit(t, s, page)
+			return column[int](t, s, `PRAGMA page_count`)[0]
 		}
-		commit(t, s, page)
-		return column[int](t, s, `PRAGMA page_count`)[0]
+		before := fill(0)
+		assert.Equal(t, events, prune(t, s, events, false).Events)
+		assert.Less(t, fill(events), before*14/10, "with payloads of %d bytes", size)
 	}
-	before := fill(0, 1999)
-	assert.Equal(t, 2000, prune(t, s, 2000, false).Events)
-	assert.Less(t, fill(2000, 3999), before*13/10)
 }
 
 func TestPruneSparesWhatAnyDestinationNeedsAndClearsTheAnswersAboutTheRest(t *testing.T) {

@@ -14,6 +14,9 @@ import (
 // payloadsPerWrite keeps short the transactions that remove payloads.
 const payloadsPerWrite = 500
 
+// bytesPerMerge is about half of what one of SQLite's pages holds.
+const bytesPerMerge = 6 << 10
+
 // A Pruned says what [Upkeep.Prune] did.
 type Pruned struct {
 	// Events counts the payloads that were dropped, and Bytes their size.
@@ -43,6 +46,7 @@ func (u Upkeep) Prune(ctx context.Context, source string, declared Declared, bef
 				dropped = unneeded(t.Reader, source, declared, candidates) // a replay may have come between
 				removePayloads(t, dropped, "pruned")
 				queue.Forget(t, dropped)
+				mergePages(t, dropped, sizes)
 			})
 		}
 		if len(sizes) == 0 || task.Err() != nil {
@@ -92,9 +96,20 @@ func unneeded(r *db.Reader, source string, declared Declared, seqs []int64) []in
 
 // removePayloads also cancels the events' deliveries, and drops the application's answers, which may repeat a payload.
 func removePayloads(t *db.Tx, seqs []int64, why string) {
-	// Assigning seq makes SQLite delete and insert each row, which merges the pages that
-	// empty out. Changed in place, they would stay mostly empty, and never be used again.
-	t.Exec(`UPDATE events SET seq = seq, payload = NULL, headers = NULL, removed = $2 WHERE seq = ANY($1)`, seqs, why)
+	t.Exec(`UPDATE events SET payload = NULL, headers = NULL, removed = $2 WHERE seq = ANY($1)`, seqs, why)
 	t.Exec(`UPDATE attempts SET detail = NULL WHERE seq = ANY($1) AND detail IS NOT NULL`, seqs)
 	queue.Cancel(t, seqs)
+}
+
+// mergePages frees the pages that pruned rows have left mostly empty, which SQLite does only when it deletes a row of one.
+// Assigning seq deletes and inserts a row. That also rewrites its entry in every index, so only a few rows of each page get it.
+func mergePages(t *db.Tx, pruned []int64, sizes map[int64]int64) {
+	var some []int64
+	var freed int64
+	for _, seq := range slices.Sorted(slices.Values(pruned)) {
+		if freed += sizes[seq]; freed >= bytesPerMerge {
+			some, freed = append(some, seq), 0
+		}
+	}
+	t.Exec(`UPDATE events SET seq = seq WHERE seq = ANY($1)`, some)
 }

@@ -24,6 +24,8 @@ const namesShown = 12
 
 var (
 	usualName = lazy.Regexp(`(?i)^((event|webhook|message)[-_. ]?)?ids?$`)
+	// postgresArray matches a line, under any header, that opens a brace and has a comma before it closes.
+	postgresArray = lazy.Regexp(`^(\s*\w+\s+(-+\s+)?|\s*)"?\{[^\s{}:,]+,`)
 	// rounded is a long number as a spreadsheet saves it.
 	rounded = lazy.Regexp(`^\d([.,]\d+)?[Ee]\+\d+$`)
 )
@@ -54,6 +56,8 @@ func read(r *bufio.Reader, column string, emit func(id string) bool) (err error)
 		return brokeOff(err)
 	case bytes.IndexByte(start, 0) >= 0:
 		return errors.New("the list is not plain text. It may be compressed, a spreadsheet, or UTF-16 with no byte-order mark. Save it again as UTF-8 text or CSV")
+	case postgresArray().Match(start):
+		return errors.New("the list has several IDs in braces, as PostgreSQL prints an array. Export it again with one row for each ID")
 	case jsonStart().Match(start):
 		return readJSON(r, column, emit)
 	}
@@ -72,7 +76,7 @@ func read(r *bufio.Reader, column string, emit func(id string) bool) (err error)
 func checkID(id string) error {
 	isPlain := true
 	for i := range len(id) { // this loop is several times faster than the checks below
-		isPlain = isPlain && '+' < id[i] && id[i] <= '~'
+		isPlain = isPlain && ',' < id[i] && id[i] < '{' && id[i] != ';'
 	}
 	switch {
 	case isPlain:
@@ -82,6 +86,8 @@ func checkID(id string) error {
 		return fmt.Errorf("the list has %.40q, with a control character such as a tab or a colour code. Export it again with only the event IDs", id)
 	case strings.Contains(id, `"`):
 		return fmt.Errorf("the list has %.40q, which looks like a piece of JSON or CSV. Take out any title or comment above the list", id)
+	case strings.HasSuffix(id, ",") || strings.HasSuffix(id, ";"):
+		return fmt.Errorf("the list has %.40q, which ends in a separator. Export it again with only the event IDs, one to a line", id)
 	}
 	return nil
 }
@@ -103,8 +109,15 @@ func readTable(in *lines, column string, emit func(id string) bool) error {
 	if err != nil {
 		return err
 	}
+	firstLine := in.number
 	more := in.next()
 	isHeader := in.followsRule || usualName().MatchString(names[index]) || (column != "" && !isNumber(column))
+	if !isHeader && rows.separator == "" && hasBareSpace(first[0]) {
+		if more && usualName().MatchString(unquote(in.text)) { // the first line was a title
+			return readTable(in, column, emit)
+		}
+		return spaceIn(firstLine)
+	}
 	if !isHeader && !emit(idIn(names[index])) {
 		return nil
 	}
@@ -117,11 +130,25 @@ func readTable(in *lines, column string, emit func(id string) bool) error {
 			return fmt.Errorf("line %d of the list has a different number of columns from the first row, which has %d. "+
 				`It is cut off, the first row is a title, or a value holds the separator. Export only the event IDs, under a first line that says "id"`, in.number, len(names))
 		}
+		if !isHeader && rows.separator == "" && hasBareSpace(cells[0]) {
+			return spaceIn(in.number)
+		}
 		if !emit(idIn(unquote(cells[index]))) {
 			break
 		}
 	}
 	return nil
+}
+
+// hasBareSpace reports whether a cell has a space inside it, and no quotes to show that it is one value.
+func hasBareSpace(cell string) bool {
+	cell = strings.TrimSpace(cell)
+	return strings.Contains(cell, " ") && unquote(cell) == cell
+}
+
+func spaceIn(line int) error {
+	return fmt.Errorf("line %d of the list has a space, so it may be a title or several IDs. "+
+		`Export only the event IDs, one to a line. If each whole line is an ID, add a first line that says "id"`, line)
 }
 
 // unquote removes the space around a cell, and any quotes that are left because the list isn't CSV.

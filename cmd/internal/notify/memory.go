@@ -81,7 +81,7 @@ func (m *memory) update(all []health.Health, now time.Time) {
 			}
 			if t.Told && (!t.Flapping || now.Sub(t.GoneAt) >= quietTime) {
 				t.Told = false
-				m.Unsent = append(m.Unsent, ended(t, len(h.Notices) == 0))
+				m.Unsent = append(m.Unsent, ended(t, h))
 			}
 		}
 	}
@@ -130,15 +130,22 @@ func began(source string, n health.Notice, flapping bool) string {
 	return text
 }
 
-func ended(t *topic, isHealthy bool) string {
+func ended(t *topic, h health.Health) string {
 	text := "catchup: " + plain(t.Source) + ": the notice \"" + t.Kind + "\""
 	if t.Destination != "" {
 		text += " for the destination " + plain(t.Destination)
 	}
-	if isHealthy {
-		return text + " has ended, and all is well with this source."
+	onTheirWay := h.BacklogEvents()
+	for _, d := range h.Destinations {
+		onTheirWay += d.Unconfirmed
 	}
-	return text + " has ended. Others still stand: see `catchup status`"
+	switch {
+	case len(h.Notices) > 0:
+		return text + " has ended. Others still stand: see `catchup status`"
+	case onTheirWay > 0:
+		return text + " has ended, with " + report.Count(onTheirWay, "event") + " yet to be accepted or confirmed. You will be told if that fails."
+	}
+	return text + " has ended, and all is well with this source."
 }
 
 var (

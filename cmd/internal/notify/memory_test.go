@@ -34,6 +34,15 @@ func TestANoticeThatFlapsMakesNoStormAndIsNotCalledEndedMeanwhile(t *testing.T) 
 	assert.Empty(t, m.Topics)
 }
 
+func TestAllIsNotCalledWellWhileEventsAreOnTheirWay(t *testing.T) {
+	var m memory
+	m.update(judged("eu", health.Notice{Kind: health.Dead}), time.Now())
+	all := judged("eu")
+	all[0].Destinations = []query.Destination{{Backlog: queue.Backlog{Waiting: 2}}, {Standing: queue.Standing{Unconfirmed: 3}}}
+	m.update(all, time.Now())
+	assert.Equal(t, []string{`catchup: eu: the notice "dead" has ended, with 5 events yet to be accepted or confirmed. You will be told if that fails.`}, m.Unsent[1:])
+}
+
 func TestARunOfOneSourceEndsNoNoticeOfAnother(t *testing.T) {
 	var m memory
 	m.update(judged("eu", health.Notice{Kind: health.Dead}, health.Notice{Kind: health.Stale, Early: true}), time.Now())

@@ -74,14 +74,16 @@ type forwardReport struct {
 	stored int
 	// checked is nil unless the records answered.
 	checked *reconcile.CheckResult
+	// unchecked means that they were asked, and could not be relied on.
+	unchecked bool
 }
 
 func newForwardReport(d *reconcile.Dispatcher, r reconcile.DrainResult, err error) forwardReport {
 	f := forwardReport{
 		Sent: r.Accepted, Waiting: r.Left.Waiting, Untried: r.Left.Pending, Died: r.Died, Expired: r.Expired, Skipped: r.Skipped,
-		Confirmed: r.Checked.Confirmed, Held: r.Checked.Held(), destination: d.Destination,
+		Confirmed: r.Checked.Confirmed, Held: r.Checked.Held(), destination: d.Destination, unchecked: errors.Is(err, reconcile.ErrUnchecked),
 	}
-	if d.Have.Records != nil && !errors.Is(err, reconcile.ErrUnchecked) {
+	if d.Have.Records != nil && !f.unchecked {
 		f.checked = &r.Checked
 	}
 	return f
@@ -111,6 +113,8 @@ func (r *forwardReport) summary(dryRun bool) string {
 	parts := []string{report.Did(dryRun, "forwarded ", "would forward ") + report.Count(r.Sent, "event") + to}
 	if r.checked != nil {
 		parts = r.checkedSummary(dryRun)
+	} else if r.unchecked {
+		parts = []string{"the records of " + report.Who(r.destination) + " could not be checked", "and it was sent " + report.Count(r.Sent, "event")}
 	}
 	parts = report.AppendCount(parts, r.Waiting, "waiting for a retry")
 	parts = report.AppendCount(parts, r.Untried, "not yet tried")

@@ -15,7 +15,7 @@ const (
 	// maxDistinct limits a list, which then takes about a gigabyte while it is read.
 	maxDistinct = 50_000_000
 	// firstCompaction is how many IDs are read before their repeats are first dropped.
-	firstCompaction = 1 << 19
+	firstCompaction = 1 << 20
 )
 
 // ErrTooMany means that a list is past the limit.
