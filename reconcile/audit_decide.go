@@ -9,6 +9,7 @@ import (
 
 	"github.com/catchup/catchup/reconcile/internal/confirm"
 	"github.com/catchup/catchup/reconcile/internal/lists"
+	"github.com/catchup/catchup/reconcile/internal/pager"
 	"github.com/catchup/catchup/store/audit"
 	"github.com/catchup/catchup/store/queue"
 )
@@ -91,7 +92,7 @@ func (s *sourceAudit) decide(ctx context.Context, use func([]queue.Decision) err
 		var decisions []queue.Decision
 		for i := range events {
 			f := &events[i]
-			if f.State == queue.Confirmed && !f.QueuedAt.Before(s.rules.Now) { // confirmed after this audit began
+			if f.State == queue.Confirmed && !f.QueuedAt.Before(s.rules.Now) && time.Until(f.QueuedAt) < pager.MaxSkew { // confirmed after this audit began, and not by a clock that was ahead
 				continue
 			}
 			if _, known := judge.Types[f.Type]; !known {

@@ -31,6 +31,7 @@ func TestAClockThatWasAheadHidesNoGap(t *testing.T) {
 	w.fake.Replace(dated(0, -90*day)...)
 	w.sync(plain)
 	w.column(`UPDATE cursors SET caught_up_at = $1`, nextYear())
+	w.column(`UPDATE runs SET started_at = $1`, nextYear())
 	w.fake.Replace()
 	assert.NotNil(t, w.sync(plain).Gap)
 }
@@ -73,5 +74,37 @@ func TestAnEventThatWasReadWhileTheClockWasAheadStillWaitsForItsWebhook(t *testi
 		assert.Empty(t, b.sent())
 		b.runs(1)
 		assert.Equal(t, []string{"new"}, b.sent())
+	})
+}
+
+func TestAClockThatWasAheadHidesNoLateEventBehindOneDatedBack(t *testing.T) {
+	w, log := newWorld(t), dated(0, -time.Hour, -20*time.Second, -3*time.Hour)
+	w.fake.Append(log[0])
+	w.sync(plain)
+	w.column(`UPDATE cursors SET caught_up_at = $1, reread_from = $1`, nextYear())
+	w.fake.Append(log[2])
+	w.sync(plain)
+	w.fake.Replace(log...)
+	assert.Equal(t, 1, w.sync(plain).Stored)
+}
+
+func TestAClockThatWasAheadHidesNoLateEventBehindOneDatedAhead(t *testing.T) {
+	w, log := newWorld(t), dated(0, -3*time.Hour, -62*time.Minute, -61*time.Minute, -time.Minute)
+	w.Limit = 1
+	w.fake.Replace(without(log, 1)...)
+	w.sync(plain)
+	w.column(`UPDATE runs SET started_at = $1`, time.Now().Add(-time.Hour).UTC().Format(time.RFC3339))
+	w.column(`UPDATE cursors SET caught_up_at = $1, reread_from = $1`, nextYear())
+	w.fake.Replace(log...)
+	assert.Equal(t, 1, w.sync(plain).Stored)
+}
+
+func TestAnAuditFindsWhatWasConfirmedWhileTheClockWasAhead(t *testing.T) {
+	asking(t, func(t *testing.T, b *bookkeeper) {
+		b.runs(1)
+		b.column(`UPDATE deliveries SET queued_at = queued_at + $1`, (365 * day).Microseconds())
+		b.record(false, "e1")
+		b.audit(resending, nil)
+		assert.Equal(t, []string{"e1"}, b.sent())
 	})
 }

@@ -144,3 +144,14 @@ func TestALateEventThatAgesOutJustBeforeTheCursorIsAGap(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOldestEntryThatIsDatedAheadLosesNoCursor(t *testing.T) {
+	w, log := newWorld(t), dated(0, time.Hour, -3*time.Minute, -2*time.Minute)
+	w.Log = logWith{w.api, func(traits *schema.Traits) { traits.Lenient, traits.Retention = true, 30*day }}
+	w.fake.Replace(log[1:]...)
+	w.sync(plain)
+	w.fake.Replace(log...)
+	result, err := w.Verify(t.Context(), reconcile.VerifyOptions{Repair: true})
+	require.NoError(t, err)
+	assert.Equal(t, []any{false, 1}, []any{result.CursorLost, result.Repaired})
+}

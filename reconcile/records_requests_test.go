@@ -152,3 +152,38 @@ func TestAWebhookWhoseKeyWasPresentIsNotRetriedOnceThatMayBeForgotten(t *testing
 		assert.Equal(t, []any{0, []string{"paid"}}, []any{b.drain().Accepted, b.held()})
 	})
 }
+
+func TestAReplayThatIsRefusedAfterARestoreHoldsUpNoOtherEvent(t *testing.T) {
+	asking(t, func(t *testing.T, b *bookkeeper) {
+		b.runs(1)
+		b.answerWith(func(ctx context.Context, d reconcile.Delivery) error {
+			if d.ID == "e9" {
+				return errors.New("it is refused")
+			}
+			return b.handle(ctx, d)
+		})
+		b.replay("e9")
+		b.record(false, "e8", "e9")
+		assert.Equal(t, 1, b.drain().Accepted)
+		assert.Zero(t, b.runs(1).Checked.Lost, "the loss is new only once")
+	})
+}
+
+func TestABacklogKeepsItsAgeWhenItIsAskedAboutAgain(t *testing.T) {
+	asking(t, func(t *testing.T, b *bookkeeper) {
+		b.record(false, "e1")
+		b.answerWith(always(unavailable))
+		since := b.drain().Left.WaitingSince
+		pass(time.Hour)
+		questions := 0
+		b.failWith(func(context.Context) error {
+			if questions++; questions == 3 { // the one just before the attempt
+				return errors.New("they are unreachable")
+			}
+			return nil
+		})
+		_, _ = b.dispatcher.Drain(t.Context())
+		require.Greater(t, questions, 3)
+		assert.Equal(t, since, b.runs(1).Left.WaitingSince)
+	})
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/catchup/catchup/store/internal/db"
 	"github.com/catchup/catchup/store/query"
 	"github.com/catchup/catchup/store/queue"
+	"github.com/catchup/catchup/store/storetest"
 	"github.com/catchup/catchup/store/upkeep"
 )
 
@@ -123,5 +124,19 @@ func TestAPruneWhoseTransactionRunsAgainDropsTheSamePayloads(t *testing.T) {
 		commit(t, s, step(0, 4))
 		assert.Equal(t, upkeep.Pruned{Events: 3, Bytes: 42}, prune(t, through(s, runsTwice{s.db.Engine}), 3, false))
 		assert.Equal(t, idsOf(0, 1, 2), column[string](t, s, `SELECT id FROM events WHERE payload IS NULL ORDER BY seq`))
+	})
+}
+
+func TestAnEventThatIsErasedDuringAPruneStaysErased(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, s *Store) {
+		receiveAll(t, s, source, event(0), event(1))
+		pruning, err := Open(storetest.With(t.Context(), storetest.Faults{Transact: func(run func(commit bool) error) error {
+			erase(t, s, "usr_0")
+			return run(true)
+		}}), locationOf(s), Options{})
+		require.NoError(t, err)
+		defer pruning.Close()
+		assert.Equal(t, 1, prune(t, pruning, 2, false).Events)
+		assert.Equal(t, []string{"erased", "pruned"}, column[string](t, s, `SELECT removed FROM events ORDER BY seq`))
 	})
 }

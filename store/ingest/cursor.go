@@ -46,8 +46,10 @@ func (s Source) Cursor(ctx context.Context) (Cursor, error) {
 func ReadCursor(r *db.Reader, source string) (c Cursor) {
 	r.Query(db.Into(&c.ID, db.Time(&c.Time), &c.Fingerprint, &c.Scope, db.Time(&c.CaughtUpAt), db.Time(&c.RereadFrom), db.Time(&c.Since)),
 		`SELECT event_id, entry_time, fingerprint, scope, caught_up_at, reread_from, since FROM cursors WHERE source = $1`, source)
-	if c.ID == "" {
-		r.Query(db.Into(db.Time(&c.CaughtUpAt)), `SELECT started_at FROM runs WHERE source = $1 AND outcome = 'caught_up' ORDER BY number DESC LIMIT 1`, source)
+	// An empty log leaves no cursor to hold that time, and one that was saved while the clock was ahead is no use.
+	if latest := time.Now().Add(clocksDifferBy); c.ID == "" || c.CaughtUpAt.After(latest) {
+		r.Query(db.Into(db.Time(&c.CaughtUpAt)), `SELECT started_at FROM runs WHERE source = $1 AND outcome = 'caught_up' AND started_at <= $2
+			ORDER BY number DESC LIMIT 1`, source, db.Stamp(latest))
 	}
 	return c
 }

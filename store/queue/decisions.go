@@ -123,19 +123,25 @@ func save(t *db.Tx, to Destination, decisions []Decision, at time.Time) {
 
 // Forgotten marks confirmed events that the application has forgotten, so that they are no longer used to detect a restore.
 func (q Queue) Forgotten(ctx context.Context, seqs []int64) error {
-	return q.updateConfirmed(ctx, seqs, `confirmed_at = NULL, reason = NULL`, `confirmed_at IS NOT NULL`)
+	return q.update(ctx, seqs, `confirmed_at = NULL, reason = NULL`, `state = 'confirmed' AND confirmed_at IS NOT NULL`)
+}
+
+// Lost does the same for those of some lost events that were replayed since they were confirmed.
+// No decision moves them, and while they count as recent no other event is cleared to be sent.
+func (q Queue) Lost(ctx context.Context, seqs []int64) error {
+	return q.update(ctx, seqs, `confirmed_at = NULL`, `state <> 'confirmed' AND confirmed_at IS NOT NULL`)
 }
 
 // Doubt notes that some confirmed events are gone from records that look wrong. If a person dismisses that, they are held.
 func (q Queue) Doubt(ctx context.Context, seqs []int64) error {
-	return q.updateConfirmed(ctx, seqs, `reason = 'gone'`, `reason IS NULL`)
+	return q.update(ctx, seqs, `reason = 'gone'`, `state = 'confirmed' AND reason IS NULL`)
 }
 
-func (q Queue) updateConfirmed(ctx context.Context, seqs []int64, set, unless string) error {
+func (q Queue) update(ctx context.Context, seqs []int64, set, condition string) error {
 	task := q.db.Task(ctx)
 	for chunk := range slices.Chunk(seqs, db.RowsPerWrite) {
 		task.Write(q.source, func(t *db.Tx) {
-			t.Exec(`UPDATE deliveries SET `+set+` WHERE seq = ANY($3) AND destination = `+NumberOf+` AND (state = 'confirmed' AND `+unless+`) IS TRUE`, q.source, q.name, chunk)
+			t.Exec(`UPDATE deliveries SET `+set+` WHERE seq = ANY($3) AND destination = `+NumberOf+` AND (`+condition+`) IS TRUE`, q.source, q.name, chunk)
 		})
 	}
 	return task.Err()

@@ -196,10 +196,11 @@ func apply(t *db.Tx, destination int64, c change, seqs []int64, at time.Time) (c
 		changed = t.Count(`INSERT OR FAIL INTO deliveries (seq, destination, version, ask_at, absent_at, lacked, requested, state, reason, held_type, confirmed_at, queued_at, sort_time, due)
 			SELECT e.seq, $1, $3, $4, $5, $6, $7, $8, $9, $10, `+recordedAt+`, $11, e.sort_time, e.sort_time
 			FROM numbers($2) AS decided CROSS JOIN events e ON e.seq = decided.value WHERE e.removed IS DISTINCT FROM 'erased' ON CONFLICT DO NOTHING`, args...)
-	case c.moves:
+	case c.moves: // one that the dispatcher handed back to be asked about keeps its age, or a backlog could stay young for ever
 		changed = t.Count(`UPDATE OR FAIL deliveries SET ask_at = $4, absent_at = $5, lacked = $6, requested = $7, state = $8, reason = $9, held_type = $10,
 				confirmed_at = CASE WHEN $8 = 'confirmed' THEN coalesce(confirmed_at, `+recordedAt+`) END,
-				queued_at = $11, version = version + 1, due = sort_time, direct = false, outage = NULL, failures = CASE state WHEN 'unasked' THEN failures ELSE 0 END
+				queued_at = CASE WHEN state = 'unasked' AND version > 1 AND $8 = 'pending' THEN queued_at ELSE $11 END,
+				version = version + 1, due = sort_time, direct = false, outage = NULL, failures = CASE state WHEN 'unasked' THEN failures ELSE 0 END
 			WHERE seq = ANY($2) AND destination = $1 AND version = $3`, args...)
 	default:
 		// When an audit requests an event that a webhook brought, clear direct. Otherwise it would look

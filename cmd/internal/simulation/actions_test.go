@@ -188,7 +188,9 @@ func (p *process) audit(ctx context.Context, d *destination, resend bool) error 
 		if skip = d.auditing || matchesNothing; skip {
 			return
 		}
-		d.auditing, listed = true, p.eventsThat(d.has)
+		if d.auditing, listed = true, p.eventsThat(d.has); resend && d.records != nil {
+			d.records.spareTrials++
+		}
 		for _, e := range p.events {
 			v := d.of(e)
 			if v.lackingAt = (time.Time{}); d.has(e) || e.erased || (v.state == "expired" && !v.mayBeRequested()) {

@@ -26,6 +26,6 @@ func (w *world) setClockBack(s step) {
 	}
 	w.clockSetAt = time.Now()
 	if r := w.destinations[0].records; r != nil {
-		r.tried = nil // catchup can't tell how long ago that was
+		r.spareTrials++
 	}
 }

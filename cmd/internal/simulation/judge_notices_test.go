@@ -129,7 +129,7 @@ func (w *world) hasTrouble(h health.Health, n health.Notice) bool {
 	case health.Stale:
 		return time.Since(w.syncedAt) > healthLimit || w.clockSetAt.After(w.syncedAt)
 	case health.Failing:
-		return w.syncFailedAt.After(w.syncedAt)
+		return w.syncFailedAt.After(w.syncedAt) || (!w.syncFailedAt.IsZero() && w.clockSetAt.After(w.syncedAt)) // the successes since were dated in the future
 	case health.Refused:
 		return w.refusedWebhook
 	case health.Silent:

@@ -59,14 +59,9 @@ func (w *world) judgeAskedAttempt(d *destination, a *attempt) {
 		w.violate("%s is sent, though someone may have deleted its key on purpose", e.ID)
 	case isTrial && accepted > d.count(e, (*attempt).hadTwoSenders):
 		w.violate("%s is tried twice, though the records never had its type", e.ID)
-	case isTrial && !slices.Contains(r.tried, e) && !slices.Contains(r.excused, e):
-		if e.storedAt.Before(w.clockSetAt) && !r.triedSinceClock[e.Type].Equal(w.clockSetAt) { // it may have been picked before the clock was set
-			r.triedSinceClock[e.Type] = w.clockSetAt
-			r.excused = append(r.excused, e)
-			return
-		}
+	case isTrial && !slices.Contains(r.tried, e):
 		r.tried = append(r.tried, e)
-		if sameType := slices.DeleteFunc(slices.Clone(r.tried), func(other *event) bool { return other.Type != e.Type }); len(sameType) > 1+int(time.Since(w.began)/day) {
+		if sameType := slices.DeleteFunc(slices.Clone(r.tried), func(other *event) bool { return other.Type != e.Type }); len(sameType) > 1+r.spareTrials+int(time.Since(w.began)/day) {
 			w.violate("%s is tried, and so was %s within a day, though the records never had their type", e.ID, sameType[0].ID)
 		}
 	}

@@ -49,9 +49,9 @@ type records struct {
 	dismissedAt time.Time
 	// tried has the events that were sent to find out whether the application handles their type.
 	tried []*event
-	// excused has each type's first trial after the clock was set, and triedSinceClock when that was set.
-	excused         []*event
-	triedSinceClock map[string]time.Time
+	// spareTrials is how many more than one a day a type may have. catchup can't tell
+	// when the last was once the clock is set back, and an audit may pick one while a round picks another.
+	spareTrials int
 }
 
 // answers is what the records have told catchup of an event, and what has become of it there.
@@ -74,7 +74,7 @@ type restore struct {
 }
 
 func newLedger(h history) *destination {
-	d := &destination{name: "ledger", records: &records{kind: h.Records, remembers: h.Remembers, mood: "well", triedSinceClock: map[string]time.Time{}}}
+	d := &destination{name: "ledger", records: &records{kind: h.Records, remembers: h.Remembers, mood: "well"}}
 	if h.Records == selectedIDs || h.Records == keys {
 		d.filter = store.Filter{Types: []string{"*.purchased"}}
 	}

@@ -38,7 +38,10 @@ func (c Checker) Begin(ctx context.Context, dryRun bool) (*Round, error) {
 		return r, err
 	}
 	r.tally.Lost = len(lost)
-	return r, r.CheckStored(ctx, lost)
+	if err := r.CheckStored(ctx, lost); err != nil || dryRun {
+		return r, err
+	}
+	return r, c.Queue.Lost(ctx, lost)
 }
 
 // Run is a whole round: it asks about everything that is due. The log has been read up

@@ -65,6 +65,8 @@ func (r Rules) Decide(f *queue.Facts, present bool, t queue.Type) queue.Decision
 		return queue.Decision{From: f, State: queue.Confirmed, Lacked: f.Lacked, Requested: f.Requested}
 	case isQueued && f.Requested && !r.List && f.QueuedAt.Before(r.Remembers) && !f.AbsentAt.IsZero() && r.mayBeForgotten(f):
 		return r.hold(f, queue.TooOld, t) // requested so long ago that the application may have got it and forgotten it since
+	case isQueued && f.Requested && keyFault != "" && !f.AbsentAt.IsZero() && !isOnlyHere:
+		return r.hold(f, keyFault, t) // its key has come to be shared since it was requested
 	case isQueued && (f.Requested || f.Direct || r.List), isOnlyHere && keyFault != "":
 		return r.send(f)
 	case isDismissed && !r.Force, keyFault != "" && f.Requested && f.State == queue.Accepted:
@@ -134,7 +136,7 @@ func leave(f *queue.Facts, askAt time.Time, send bool) queue.Decision {
 
 func (r Rules) absent(f *queue.Facts, state queue.State, askAt time.Time) queue.Decision {
 	d := queue.Decision{From: f, State: state, AskAt: askAt, Lacked: f.Lacked || (!f.Direct && r.keyFault(f) == "")}
-	if !r.mayBeForgotten(f) {
+	if !r.mayBeForgotten(f) && r.keyFault(f) == "" {
 		d.AbsentAt = r.Now
 	}
 	return d

@@ -53,17 +53,20 @@ func (p *Probe) checkNotAgedOut(ctx context.Context, position ingest.Position) e
 		return unknown(position)
 	case len(oldest.Entries) == 0, oldest.Entries[0].ID == position.ID:
 		return nil
-	case oldest.Entries[0].CreatedAt.After(position.Time):
-		return unknown(position)
-	case p.keeps(position.Time, time.Now()):
+	case !oldest.Entries[0].CreatedAt.After(position.Time) && p.keeps(position.Time, time.Now()):
 		return nil
 	}
-	// The oldest entry's time puts it before the position. Only having read it there shows that it isn't dated back.
-	_, readBefore, err := p.Source.Overlap(ctx, oldest.Entries, position.Time)
-	if err != nil || (readBefore && position.ID == p.Cursor.ID) {
+	// The oldest entry may be misdated either way, so its time alone proves nothing.
+	if reaches, err := p.reachesBackTo(ctx, oldest, position); err != nil || reaches {
 		return err
 	}
 	return p.checkStartLeadsTo(ctx, position)
+}
+
+// reachesBackTo reports whether a page holds a position, or an entry that was read before it.
+func (p *Probe) reachesBackTo(ctx context.Context, page schema.Page, position ingest.Position) (bool, error) {
+	_, readBefore, err := p.Source.Overlap(ctx, page.Entries, position.Time)
+	return pager.Holds(page, position.ID) || (readBefore && position.ID == p.Cursor.ID), err
 }
 
 // checkStartLeadsTo reads a little way into the log. The position is gone if the end, or a newer entry, comes before it.
@@ -73,8 +76,11 @@ func (p *Probe) checkStartLeadsTo(ctx context.Context, position ingest.Position)
 	after := ""
 	for range pages {
 		page, err := p.Log.Page(ctx, after, min(limit, p.Traits.MaxLimit))
-		switch {
-		case err != nil || pager.Holds(page, position.ID):
+		if err != nil {
+			return err
+		}
+		switch reaches, err := p.reachesBackTo(ctx, page, position); {
+		case err != nil || reaches:
 			return err
 		case len(page.Entries) == 0 || slices.ContainsFunc(page.Entries, isNewer):
 			return unknown(position)
