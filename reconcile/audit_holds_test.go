@@ -61,6 +61,18 @@ func TestWhatAListHadAndHasPrunedIsMerelyForgotten(t *testing.T) {
 	})
 }
 
+func TestWhatNoListEverHadIsNotTakenForForgottenAfterA2xx(t *testing.T) {
+	auditing(t, func(t *testing.T, h *forwarding) {
+		h.onRequest()
+		h.audit(reconcile.Auditor{}, allBut("e1"))
+		h.replay("e1")
+		require.Equal(t, 1, h.drain().Accepted)
+		pass(time.Hour)
+		r := h.audit(reconcile.Auditor{}, allBut("e0", "e1"))
+		assert.Equal(t, []any{1, []string{"e1"}}, []any{r.Forgotten, r.LackingIDs})
+	})
+}
+
 func TestAReplayIsSentThoughAListHasItsEvent(t *testing.T) {
 	auditing(t, func(t *testing.T, h *forwarding) {
 		h.drain()

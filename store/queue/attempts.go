@@ -64,8 +64,17 @@ func (q Queue) Record(ctx context.Context, outcomes []Outcome) error {
 			EndRefusal(t, d)
 		}
 		record(t, d, after)
-		t.Exec(`DELETE FROM lacking WHERE seq = ANY($1) AND destination = $2 AND NOT dropped`, accepted, q.name)
+		endLacking(t, d, accepted)
 	})
+}
+
+// endLacking clears the accepted events that an audit found lacking. Their deliveries remember
+// it, or a later audit would assume that the application once had them.
+func endLacking(t *db.Tx, d Destination, accepted []int64) {
+	ended := db.Column[int64](t.Reader, `DELETE FROM lacking WHERE seq = ANY($1) AND destination = $2 AND NOT dropped RETURNING seq`, accepted, d.Name)
+	if len(ended) > 0 {
+		t.Exec(`UPDATE deliveries SET lacked = true WHERE seq = ANY($1) AND destination = $2`, ended, d.Number)
+	}
 }
 
 func record(t *db.Tx, d Destination, outcomes []Outcome) {

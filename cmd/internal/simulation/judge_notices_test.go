@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/catchup/catchup/cmd/internal/health"
@@ -115,6 +116,8 @@ func (w *world) judgeNotices() {
 	for _, n := range h.Notices {
 		if standing = append(standing, n.Kind); !w.hasTrouble(h, n) {
 			w.violate("the notice %s stands with no such trouble: %s", n.Kind, n.Text)
+		} else if n.Kind == health.Unchecked && strings.Contains(n.Text, "look wrong") {
+			w.destinations[0].records.lookedWrongAt = time.Now()
 		}
 	}
 	for _, left := range append(w.unfinished(healthLimit+slack), w.givenUp(h)...) {

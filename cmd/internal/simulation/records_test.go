@@ -45,8 +45,8 @@ type records struct {
 	answeredAt, failedAt, recoveredAt time.Time
 	// checkedAt is when the latest one-off run began that had every answer.
 	checkedAt time.Time
-	// dismissedAt is when a person last dismissed the notice unchecked.
-	dismissedAt time.Time
+	// lookedWrongAt is when the judge last saw the notice unchecked say so, and dismissedAt when a person last dismissed that notice.
+	lookedWrongAt, dismissedAt time.Time
 	// tried has the events that were sent to find out whether the application handles their type.
 	tried []*event
 	// spareTrials is how many more than one a day a type may have. catchup can't tell
