@@ -71,10 +71,15 @@ func (q Queue) Record(ctx context.Context, outcomes []Outcome) error {
 // endLacking clears the accepted events that an audit found lacking. Their deliveries remember
 // it, or a later audit would assume that the application once had them.
 func endLacking(t *db.Tx, d Destination, accepted []int64) {
-	ended := db.Column[int64](t.Reader, `DELETE FROM lacking WHERE seq = ANY($1) AND destination = $2 AND NOT dropped RETURNING seq`, accepted, d.Name)
-	if len(ended) > 0 {
+	if lacksAny(t, d) {
+		ended := db.Column[int64](t.Reader, `DELETE FROM lacking WHERE seq = ANY($1) AND destination = $2 AND NOT dropped RETURNING seq`, accepted, d.Name)
 		t.Exec(`UPDATE deliveries SET lacked = true WHERE seq = ANY($1) AND destination = $2`, ended, d.Number)
 	}
+}
+
+// lacksAny spares the usual destination, which lacks nothing, a look-up for each event.
+func lacksAny(t *db.Tx, d Destination) bool {
+	return db.Value[bool](t.Reader, `SELECT true FROM lacking WHERE source = $1 AND destination = $2 LIMIT 1`, d.Source, d.Name)
 }
 
 func record(t *db.Tx, d Destination, outcomes []Outcome) {

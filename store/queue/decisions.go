@@ -92,7 +92,7 @@ func save(t *db.Tx, to Destination, decisions []Decision, at time.Time) {
 		}
 		alike[c] = append(alike[c], d.From.Seq)
 	}
-	hasLacking := db.Value[bool](t.Reader, `SELECT true FROM lacking WHERE source = $1 AND destination = $2 LIMIT 1`, to.Source, to.Name)
+	hasLacking := lacksAny(t, to)
 	for c, seqs := range alike {
 		changed := apply(t, to.Number, c, seqs, at)
 		if c.repairs {
