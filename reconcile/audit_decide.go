@@ -223,6 +223,9 @@ func (s *sourceAudit) record(ctx context.Context) error {
 // changeFor returns the part of a decision to save. Without Resend, it queues nothing for sending.
 func (s *sourceAudit) changeFor(d queue.Decision) (_ queue.Decision, changed bool) {
 	from := d.From.State
+	if s.rules.List && s.recorded.Records.Key != "" { // a list of IDs says nothing of the key
+		d.AbsentAt = time.Time{}
+	}
 	switch {
 	case d.Send && s.Resend:
 		return d, from != queue.Waiting

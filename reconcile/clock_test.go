@@ -31,7 +31,6 @@ func TestAClockThatWasAheadHidesNoGap(t *testing.T) {
 	w.fake.Replace(dated(0, -90*day)...)
 	w.sync(plain)
 	w.column(`UPDATE cursors SET caught_up_at = $1`, nextYear())
-	w.column(`UPDATE runs SET started_at = $1`, nextYear())
 	w.fake.Replace()
 	assert.NotNil(t, w.sync(plain).Gap)
 }

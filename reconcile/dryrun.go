@@ -19,6 +19,8 @@ type Forecast struct {
 	Sent, Waiting, Expired int
 	// Checked is what the records say, or nil if there are none.
 	Checked *CheckResult
+	// Unchecked means that there are records, and that they gave no answer or looked wrong.
+	Unchecked bool
 }
 
 // A dryRun takes the place of the commits. It only reads.

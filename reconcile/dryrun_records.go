@@ -3,6 +3,7 @@ package reconcile
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 
@@ -66,7 +67,7 @@ func (r *dryRound) forecast(ctx context.Context, name string) (Forecast, error) 
 		err = r.TryTypes(ctx)
 	}
 	if err != nil {
-		return Forecast{Destination: name}, err
+		return Forecast{Destination: name, Unchecked: errors.Is(err, ErrUnchecked)}, err
 	}
 	backlog, err := r.Queue.Backlog(ctx, r.Settings.Filter)
 	t, notDue := r.Tally(), backlog.Waiting-backlog.Due

@@ -131,12 +131,8 @@ func TestNoAuditResendsTheEventOfADeletedKey(t *testing.T) {
 
 func TestAnAuditDoesNotPassWhileAKeyIsShared(t *testing.T) {
 	asking(t, func(t *testing.T, b *bookkeeper) {
-		b.dispatcher.Have.Key, b.dispatcher.Filter.Types = "order", []string{"paid"}
-		for n := range 2 {
-			e := entry(fmt.Sprint("p", n), "paid", second(n))
-			e.Payload = []byte(`{"order":"o"}`)
-			b.put(e)
-		}
+		b.keyed("p0")
+		b.keyed("p1")
 		b.record(true, "o")
 		b.runs(1)
 		r := b.audit(reconcile.Auditor{}, nil)
@@ -378,5 +374,45 @@ func TestNothingIsCalledCompletePastAnEntryInQuarantine(t *testing.T) {
 		b.put(schema.Entry{Defect: "odd", Raw: []byte("7")})
 		b.runs(1)
 		assert.Equal(t, before, b.destination().CompleteUntil)
+	})
+}
+
+// keyed has the application go by the key "o", and stores an event that has it.
+func (b *bookkeeper) keyed(id string) {
+	b.dispatcher.Have.Key, b.dispatcher.Filter.Types = "order", []string{"paid"}
+	e := entry(id, "paid", time.Now().Add(-time.Hour))
+	e.Payload = []byte(`{"order":"o"}`)
+	b.put(e)
+}
+
+func TestAnAuditsResendIsHeldIfItsKeyIsSharedBeforeItIsConfirmed(t *testing.T) {
+	asking(t, func(t *testing.T, b *bookkeeper) {
+		b.keyed("p0")
+		require.NoError(t, b.dispatcher.Announce(t.Context()))
+		b.audit(resending, nil)
+		b.keyed("p1")
+		b.runs(2)
+		assert.Equal(t, [][]string{{"p0"}, {"p0", "p1"}}, [][]string{b.sent(), b.held()})
+	})
+}
+
+func TestAListOfIDsHasAnEventResentThoughItsKeyIsShared(t *testing.T) {
+	asking(t, func(t *testing.T, b *bookkeeper) {
+		b.keyed("p0")
+		b.keyed("p1")
+		b.runs(1)
+		b.audit(reconcile.Auditor{Resend: true, Force: true}, listOf("p0"))
+		assert.Equal(t, []string{"p1"}, b.sent())
+	})
+}
+
+func TestAShorterHaveForDropsNoHoldForAKey(t *testing.T) {
+	asking(t, func(t *testing.T, b *bookkeeper) {
+		b.keyed("p0")
+		b.keyed("p1")
+		b.runs(1)
+		b.dispatcher.Have.For = 10 * time.Minute
+		b.runs(1)
+		assert.Equal(t, []string{"p0", "p1"}, b.held())
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/catchup/catchup/reconcile"
+	"github.com/catchup/catchup/schema"
 	"github.com/catchup/catchup/store/query"
 	"github.com/catchup/catchup/store/queue"
 	"github.com/catchup/catchup/store/upkeep"
@@ -369,6 +370,19 @@ func TestSourcesWithIDsInCommonCannotShareRecords(t *testing.T) {
 		b.dispatcher.Have.Name = "its own"
 		b.drain()
 		assert.Equal(t, []string{"e10", "e11"}, b.sent())
+	})
+}
+
+func TestSourcesWithLongIDsInCommonCannotShareRecords(t *testing.T) {
+	asking(t, func(t *testing.T, b *bookkeeper) {
+		shared := entry(strings.Repeat("x", 30), "a.b", second(1))
+		b.put(shared)
+		b.drain()
+		_, err := b.Store.Source("other").Repair(t.Context(), []schema.Entry{shared})
+		require.NoError(t, err)
+		b.dispatcher.Source = "other"
+		_, err = b.dispatcher.Drain(t.Context())
+		require.ErrorIs(t, err, reconcile.ErrRecordsSetUp)
 	})
 }
 

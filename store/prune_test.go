@@ -138,5 +138,6 @@ func TestAnEventThatIsErasedDuringAPruneStaysErased(t *testing.T) {
 		defer pruning.Close()
 		assert.Equal(t, 1, prune(t, pruning, 2, false).Events)
 		assert.Equal(t, []string{"erased", "pruned"}, column[string](t, s, `SELECT removed FROM events ORDER BY seq`))
+		assert.Equal(t, upkeep.Erased{Events: 1}, erase(t, s, "usr_1"), "a pruned event has no delivery to cancel")
 	})
 }

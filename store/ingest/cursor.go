@@ -24,6 +24,9 @@ type Cursor struct {
 	Scope string
 	// CaughtUpAt is when the last run that reached the end of the log began, or zero if none has.
 	CaughtUpAt time.Time
+	// EarlierSuccess is set only if CaughtUpAt was saved while the clock was ahead. It is when the last such run began that isn't
+	// dated in the future. Its date may be wrong too, so it can lengthen a lookback, but can't rule out a gap.
+	EarlierSuccess time.Time
 	// RereadFrom, unless zero, is the time that the next run must look back to:
 	// an entry dated after it may have become visible since its place in the log was read.
 	RereadFrom time.Time
@@ -46,10 +49,11 @@ func (s Source) Cursor(ctx context.Context) (Cursor, error) {
 func ReadCursor(r *db.Reader, source string) (c Cursor) {
 	r.Query(db.Into(&c.ID, db.Time(&c.Time), &c.Fingerprint, &c.Scope, db.Time(&c.CaughtUpAt), db.Time(&c.RereadFrom), db.Time(&c.Since)),
 		`SELECT event_id, entry_time, fingerprint, scope, caught_up_at, reread_from, since FROM cursors WHERE source = $1`, source)
-	// An empty log leaves no cursor to hold that time, and one that was saved while the clock was ahead is no use.
-	if latest := time.Now().Add(clocksDifferBy); c.ID == "" || c.CaughtUpAt.After(latest) {
-		r.Query(db.Into(db.Time(&c.CaughtUpAt)), `SELECT started_at FROM runs WHERE source = $1 AND outcome = 'caught_up' AND started_at <= $2
-			ORDER BY number DESC LIMIT 1`, source, db.Stamp(latest))
+	const successes = `SELECT started_at FROM runs WHERE source = $1 AND outcome = 'caught_up'`
+	if latest := time.Now().Add(clocksDifferBy); c.ID == "" {
+		r.Query(db.Into(db.Time(&c.CaughtUpAt)), successes+` ORDER BY number DESC LIMIT 1`, source)
+	} else if c.CaughtUpAt.After(latest) {
+		r.Query(db.Into(db.Time(&c.EarlierSuccess)), successes+` AND started_at <= $2 ORDER BY number DESC LIMIT 1`, source, db.Stamp(latest))
 	}
 	return c
 }

@@ -47,7 +47,7 @@ type Facts struct {
 	// Attempted means that it has had any attempt. Accepted counts the attempts that got a 2xx, of which the last ended at AcceptedAt.
 	Attempted bool
 	Accepted  int
-	// AbsentAt is when the records last lacked the event while it was too young to be forgotten. QueuedAt is when the
+	// AbsentAt is when the records last lacked the event while it was too young to be forgotten, and had a key of its own. QueuedAt is when the
 	// delivery entered its state, not counting changes by attempts. ConfirmedAt is roughly when the application recorded it.
 	AcceptedAt, AbsentAt, QueuedAt, ConfirmedAt time.Time
 }
@@ -179,12 +179,8 @@ func (q Queue) SaveKeys(ctx context.Context, all bool, keyOf func(payload []byte
 // SourceWithSameID returns another source that has the same records and one of the IDs, or "".
 func (q Queue) SourceWithSameID(ctx context.Context, records string, ids []string) (string, error) {
 	task := q.db.Task(ctx)
-	for _, other := range db.Column[string](task.Reader, `SELECT DISTINCT source FROM destinations WHERE records = $2 AND source <> $1`, q.source, records) {
-		if db.Value[bool](task.Reader, `SELECT true FROM events e WHERE `+db.WithIDs+` LIMIT 1`, other, ids) {
-			return other, nil
-		}
-	}
-	return "", task.Err()
+	return db.Value[string](task.Reader, `SELECT source FROM destinations d WHERE records = $2 AND source <> $1
+		AND (SELECT count(*) FROM events e WHERE e.source = d.source AND e.id = ANY($3)) > 0 LIMIT 1`, q.source, records, ids), task.Err()
 }
 
 // Seqs returns the seqs of some events.

@@ -101,8 +101,8 @@ func withdraw(t *db.Tx, d Destination, next batch) {
 	if d.OnRequest { // the filter selects nothing, so keep the holds that audits made
 		selected = `deliveries.state IN ('held', 'ignored')`
 	}
-	if d.HasRecords() && !d.OnRequest { // a shorter have-for moves Since forward, which must not drop events known to be absent
-		selected += ` OR (deliveries.absent_at IS NOT NULL AND ` + d.TypeCondition(&args) + `)`
+	if d.HasRecords() && !d.OnRequest { // a shorter have-for moves Since forward, which must not drop events that are absent, or held for their key
+		selected += ` OR ((deliveries.absent_at IS NOT NULL OR coalesce(deliveries.reason, '') IN ('no_key', 'shared_key')) AND ` + d.TypeCondition(&args) + `)`
 	}
 	t.Exec(`DELETE FROM deliveries WHERE `+these+` AND +destination = $1 AND state NOT IN ('accepted', 'confirmed', 'lacking', 'dead', 'expired', 'cancelled')
 		AND NOT requested AND NOT (SELECT `+selected+` FROM events e WHERE e.seq = deliveries.seq)`, args...)

@@ -43,7 +43,9 @@ func (u Upkeep) Prune(ctx context.Context, source string, declared Declared, bef
 		dropped := unneeded(task.Reader, source, declared, slices.Collect(maps.Keys(sizes)))
 		if candidates := dropped; !dryRun && len(candidates) > 0 {
 			task.Write(source, func(t *db.Tx) {
-				dropped = unneeded(t.Reader, source, declared, candidates) // a replay or an erasure may have come between
+				// An erasure or a replay may have come between.
+				whole := db.Column[int64](t.Reader, `SELECT seq FROM events WHERE seq = ANY($1) AND removed IS NULL`, candidates)
+				dropped = unneeded(t.Reader, source, declared, whole)
 				removePayloads(t, dropped, "pruned")
 				queue.Forget(t, dropped)
 				mergePages(t, dropped, sizes)
@@ -91,7 +93,7 @@ func unneeded(r *db.Reader, source string, declared Declared, seqs []int64) []in
 	for _, name := range slices.Sorted(maps.Keys(declared)) {
 		orNeededBy(recorded[name].Number, declared[name].Following(recorded[name].Filter))
 	}
-	return db.Column[int64](r, `SELECT seq FROM events e WHERE seq = ANY($1) AND removed IS NULL AND NOT (`+needed+`)`, args...)
+	return db.Column[int64](r, `SELECT seq FROM events e WHERE seq = ANY($1) AND NOT (`+needed+`)`, args...)
 }
 
 // removePayloads also cancels the events' deliveries, and drops the application's answers, which may repeat a payload.

@@ -24,8 +24,8 @@ const namesShown = 12
 
 var (
 	usualName = lazy.Regexp(`(?i)^((event|webhook|message)[-_. ]?)?ids?$`)
-	// postgresArray matches a line, under any header, that opens a brace and has a comma before it closes.
-	postgresArray = lazy.Regexp(`^(\s*\w+\s+(-+\s+)?|\s*)"?\{[^\s{}:,]+,`)
+	// postgresArray matches a first value, under any header, that is a list in braces. It may go on past the text that is matched.
+	postgresArray = lazy.Regexp(`^\s*(\w+ *\r?\n\s*(-+\s+)?)?"?\{[^\s{}:,]+,[^{}\n]*(\}"? *\r?\n|\}?"?$)`)
 	// rounded is a long number as a spreadsheet saves it.
 	rounded = lazy.Regexp(`^\d([.,]\d+)?[Ee]\+\d+$`)
 )
@@ -143,7 +143,7 @@ func readTable(in *lines, column string, emit func(id string) bool) error {
 // hasBareSpace reports whether a cell has a space inside it, and no quotes to show that it is one value.
 func hasBareSpace(cell string) bool {
 	cell = strings.TrimSpace(cell)
-	return strings.Contains(cell, " ") && unquote(cell) == cell
+	return strings.Contains(cell, " ") && (unquote(cell) == cell || strings.Count(cell, cell[:1]) > 2)
 }
 
 func spaceIn(line int) error {

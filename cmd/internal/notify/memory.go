@@ -9,6 +9,7 @@ import (
 	"github.com/catchup/catchup/cmd/internal/health"
 	"github.com/catchup/catchup/cmd/internal/report"
 	"github.com/catchup/catchup/schema/lazy"
+	"github.com/catchup/catchup/store/query"
 )
 
 const (
@@ -135,15 +136,11 @@ func ended(t *topic, h health.Health) string {
 	if t.Destination != "" {
 		text += " for the destination " + plain(t.Destination)
 	}
-	onTheirWay := h.BacklogEvents()
-	for _, d := range h.Destinations {
-		onTheirWay += d.Unconfirmed
-	}
 	switch {
 	case len(h.Notices) > 0:
 		return text + " has ended. Others still stand: see `catchup status`"
-	case onTheirWay > 0:
-		return text + " has ended, with " + report.Count(onTheirWay, "event") + " yet to be accepted or confirmed. You will be told if that fails."
+	case slices.ContainsFunc(h.Destinations, func(d query.Destination) bool { return d.Backlog.Events()+d.Unasked+d.Unconfirmed > 0 }):
+		return text + " has ended, and no other stands. Some events are yet to be accepted or confirmed."
 	}
 	return text + " has ended, and all is well with this source."
 }

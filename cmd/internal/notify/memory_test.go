@@ -35,12 +35,14 @@ func TestANoticeThatFlapsMakesNoStormAndIsNotCalledEndedMeanwhile(t *testing.T) 
 }
 
 func TestAllIsNotCalledWellWhileEventsAreOnTheirWay(t *testing.T) {
-	var m memory
-	m.update(judged("eu", health.Notice{Kind: health.Dead}), time.Now())
-	all := judged("eu")
-	all[0].Destinations = []query.Destination{{Backlog: queue.Backlog{Waiting: 2}}, {Standing: queue.Standing{Unconfirmed: 3}}}
-	m.update(all, time.Now())
-	assert.Equal(t, []string{`catchup: eu: the notice "dead" has ended, with 5 events yet to be accepted or confirmed. You will be told if that fails.`}, m.Unsent[1:])
+	for _, d := range []query.Destination{{Backlog: queue.Backlog{Waiting: 1}}, {Standing: queue.Standing{Unasked: 1}}, {Standing: queue.Standing{Unconfirmed: 1}}} {
+		var m memory
+		m.update(judged("eu", health.Notice{Kind: health.Dead}), time.Now())
+		all := judged("eu")
+		all[0].Destinations = []query.Destination{d}
+		m.update(all, time.Now())
+		assert.Equal(t, []string{`catchup: eu: the notice "dead" has ended, and no other stands. Some events are yet to be accepted or confirmed.`}, m.Unsent[1:])
+	}
 }
 
 func TestARunOfOneSourceEndsNoNoticeOfAnother(t *testing.T) {

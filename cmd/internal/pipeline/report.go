@@ -90,7 +90,7 @@ func newForwardReport(d *reconcile.Dispatcher, r reconcile.DrainResult, err erro
 }
 
 func newForecastReport(forecast reconcile.Forecast) forwardReport {
-	f := forwardReport{destination: forecast.Destination, Sent: forecast.Sent, Waiting: forecast.Waiting, Expired: forecast.Expired, checked: forecast.Checked}
+	f := forwardReport{destination: forecast.Destination, Sent: forecast.Sent, Waiting: forecast.Waiting, Expired: forecast.Expired, checked: forecast.Checked, unchecked: forecast.Unchecked}
 	if f.checked != nil {
 		f.Confirmed, f.Held = f.checked.Confirmed, f.checked.Held()
 	}
@@ -114,7 +114,7 @@ func (r *forwardReport) summary(dryRun bool) string {
 	if r.checked != nil {
 		parts = r.checkedSummary(dryRun)
 	} else if r.unchecked {
-		parts = []string{"the records of " + report.Who(r.destination) + " could not be checked", "and it was sent " + report.Count(r.Sent, "event")}
+		parts = append(parts, "leaving any that need the records, which could not be checked")
 	}
 	parts = report.AppendCount(parts, r.Waiting, "waiting for a retry")
 	parts = report.AppendCount(parts, r.Untried, "not yet tried")

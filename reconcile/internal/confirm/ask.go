@@ -24,7 +24,7 @@ const (
 	// answerTimeout is how long they may take.
 	answerTimeout = 30 * time.Second
 	// IDs longer than maxCounterLength aren't counters, so two sources share either nearly all
-	// of them or none. Comparing longIDsCompared of them is enough.
+	// of them or none. Comparing longIDsCompared in every Batch of them is enough.
 	maxCounterLength, longIDsCompared = 19, 10
 )
 
@@ -61,6 +61,8 @@ type asker struct {
 	// firstWithKey maps each key to the first event seen with it, to find shared
 	// keys among the events whose keys aren't saved.
 	firstWithKey map[string]int64
+	// longIDs counts those that were asked about, to compare only some with other sources'.
+	longIDs int
 }
 
 // ask reports which of some events the records have.
@@ -78,7 +80,7 @@ func (a *asker) ask(ctx context.Context, events []queue.Facts) (present []bool, 
 	if len(ids) == 0 {
 		return present, nil
 	}
-	if err := a.checkIDsAreOwn(ctx, ids); err != nil {
+	if err := a.checkIDsAreOwn(ctx, events); err != nil {
 		return nil, err
 	}
 	had, err := a.have(ctx, append(ids, a.recent...))
@@ -123,18 +125,25 @@ func (a *asker) idOf(f *queue.Facts) string {
 }
 
 // checkIDsAreOwn fails if another source with the same records has one of the IDs, as the records couldn't say whose
-// event they have. With a key it does nothing, because events with shared keys are held.
-func (a *asker) checkIDsAreOwn(ctx context.Context, ids []string) error {
-	if a.Settings.Records.Key != "" {
+// event they have. Confirmed events have passed this already. With a key it does nothing, because events with shared keys are held.
+func (a *asker) checkIDsAreOwn(ctx context.Context, events []queue.Facts) error {
+	var ids []string
+	for i := range events {
+		switch f := &events[i]; {
+		case f.State == queue.Confirmed:
+		case len(f.ID) <= maxCounterLength:
+			ids = append(ids, f.ID)
+		default:
+			if a.longIDs%Batch < longIDsCompared {
+				ids = append(ids, f.ID)
+			}
+			a.longIDs++
+		}
+	}
+	if a.Settings.Records.Key != "" || len(ids) == 0 {
 		return nil
 	}
-	long := 0
-	other, err := a.Queue.SourceWithSameID(ctx, a.Settings.Records.Name, slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
-		if len(id) > maxCounterLength {
-			long++
-		}
-		return len(id) > maxCounterLength && long > longIDsCompared
-	}))
+	other, err := a.Queue.SourceWithSameID(ctx, a.Settings.Records.Name, ids)
 	if other != "" {
 		return fmt.Errorf("%w: %w: the source %s has some of the same IDs, so they can't tell whose event they have; give each source a destination with a query of its own",
 			ErrUnchecked, ErrSetUp, other)

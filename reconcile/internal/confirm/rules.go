@@ -69,7 +69,7 @@ func (r Rules) Decide(f *queue.Facts, present bool, t queue.Type) queue.Decision
 		return r.hold(f, keyFault, t) // its key has come to be shared since it was requested
 	case isQueued && (f.Requested || f.Direct || r.List), isOnlyHere && keyFault != "":
 		return r.send(f)
-	case isDismissed && !r.Force, keyFault != "" && f.Requested && f.State == queue.Accepted:
+	case isDismissed && !r.Force, keyFault != "" && f.Requested && f.State == queue.Accepted && f.AbsentAt.IsZero():
 		return leave(f, time.Time{}, false)
 	case f.State == queue.Accepted && r.Now.Before(r.recordedBy(f)):
 		return leave(f, r.recordedBy(f), false)

@@ -35,10 +35,8 @@ func PlanLookback(cursor ingest.Cursor, traits schema.Traits, asked time.Duratio
 	}
 	// Our own clock says what a run can have missed: an entry that was less than a window old when it began.
 	plan.Next = now.Add(-window)
-	if behindCursor := earliest(cursor.Time, now).Add(-window); plan.From.IsZero() && !cursor.CaughtUpAt.IsZero() {
-		plan.From = earliest(behindCursor, cursor.CaughtUpAt.Add(-window)) // the cursor's entry may be dated ahead
-	} else if asked > 0 || plan.From.IsZero() {
-		plan.From = earliest(plan.From, behindCursor)
+	if asked > 0 || plan.From.IsZero() {
+		plan.From = earliest(plan.From, earliest(earliest(cursor.Time, cursor.EarlierSuccess), now).Add(-window))
 	}
 	return plan
 }

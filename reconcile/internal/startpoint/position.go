@@ -105,11 +105,15 @@ func (p *Probe) checkTokenNotExpired(ctx context.Context, position ingest.Positi
 		return nil
 	}
 	oldest, err := p.Log.Page(ctx, "", 1)
-	emptied := len(oldest.Entries) == 0 && oldest.Last && p.Traits.Retention > 0
-	if err == nil && (emptied || (len(oldest.Entries) > 0 && oldest.Entries[0].CreatedAt.After(position.Time))) {
+	switch {
+	case err != nil:
+		return err
+	case len(oldest.Entries) == 0 && oldest.Last && p.Traits.Retention > 0:
 		return unknown(position)
+	case len(oldest.Entries) > 0 && oldest.Entries[0].CreatedAt.After(position.Time):
+		return p.checkStartLeadsTo(ctx, position)
 	}
-	return err
+	return nil
 }
 
 // checkNotFirstPage spends a request on it only where the page is not what should follow the position.

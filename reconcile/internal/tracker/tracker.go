@@ -42,8 +42,9 @@ func New(cursor ingest.Cursor, traits schema.Traits, start startpoint.Point, loo
 		traits:      traits,
 	}
 	t.start.Page = schema.Page{} // or it would stay in memory to the end
-	if readsAfresh := start.Restart && cursor.ID != "" && start.Gap == nil; !readsAfresh && lookback.Window() > 0 && !cursor.CaughtUpAt.IsZero() {
-		t.oldestCredible = cursor.CaughtUpAt.Add(-lookback.Window())
+	lastRead := cmp.Or(cursor.CaughtUpAt, cursor.EarlierSuccess)
+	if readsAfresh := start.Restart && cursor.ID != "" && start.Gap == nil; !readsAfresh && lookback.Window() > 0 && !lastRead.IsZero() {
+		t.oldestCredible = lastRead.Add(-lookback.Window())
 	}
 	if start.Restart {
 		after := start.After
