@@ -169,8 +169,8 @@ func (w *world) hasTroubleAt(d *destination, kind string) bool {
 			return (isOpen && (time.Since(e.madeAt) > healthLimit-moment || e.madeAt.Before(w.clockSetAt))) || (isFailing && (isOpen || v.state == "expired"))
 		})
 	case health.Lacking:
-		return some(func(_ *event, v *delivery) bool {
-			return v.state == "lacking" || v.auditedAbsent || (r != nil && v.replays > 0 && v.isIn("unasked", "pending", "waiting", "accepted", "dead"))
+		return some(func(e *event, v *delivery) bool {
+			return v.state == "lacking" || v.auditedAbsent || (d.auditing && v.lostIn != nil && !d.has(e)) || (r != nil && v.replays > 0 && v.isIn("unasked", "pending", "waiting", "accepted", "dead"))
 		})
 	case health.Unchecked:
 		if r == nil {
