@@ -117,7 +117,7 @@ func (w *world) judgeNotices() {
 		if standing = append(standing, n.Kind); !w.hasTrouble(h, n) {
 			w.violate("the notice %s stands with no such trouble: %s", n.Kind, n.Text)
 		} else if n.Kind == health.Unchecked && strings.Contains(n.Text, "look wrong") {
-			w.destinations[0].records.lookedWrongAt = time.Now()
+			w.destinations[0].records.doubtedAt = time.Now()
 		}
 	}
 	for _, left := range append(w.unfinished(healthLimit+slack), w.givenUp(h)...) {

@@ -102,7 +102,7 @@ func (r *restore) isNoticeable(d *destination) bool {
 func (w *world) askedWork(d *destination, e *event) (left work, since time.Time) {
 	v := d.of(e)
 	left = work{text: fmt.Sprintf("%s is %q at %s", e.ID, v.state, d.name), at: d}
-	since = latest(e.storedAt, v.changedAt, v.replayedAt, v.triedAt.Add(attemptTimeout), d.records.failedAt, d.records.recoveredAt, d.records.lookedWrongAt).Add(grace)
+	since = latest(e.storedAt, v.changedAt, v.replayedAt, v.triedAt.Add(attemptTimeout), d.records.failedAt, d.records.recoveredAt, d.records.doubtedAt).Add(grace)
 	switch {
 	case e.removed == "pruned" && v.presentAt.IsZero() && !v.dismissed && (v.replays == 0 || !w.hasBadKey(d, e)):
 		left.text = e.ID + " was pruned before the records had it"

@@ -45,8 +45,10 @@ type records struct {
 	answeredAt, failedAt, recoveredAt time.Time
 	// checkedAt is when the latest one-off run began that had every answer.
 	checkedAt time.Time
-	// lookedWrongAt is when the judge last saw the notice unchecked say so, and dismissedAt when a person last dismissed that notice.
-	lookedWrongAt, dismissedAt time.Time
+	// doubtedAt is when they were last restored, or seen to look wrong. Nothing is cleared to be sent until the next round.
+	doubtedAt time.Time
+	// dismissedAt is when a person last dismissed the notice unchecked.
+	dismissedAt time.Time
 	// tried has the events that were sent to find out whether the application handles their type.
 	tried []*event
 	// spareTrials is how many more than one a day a type may have. catchup can't tell
@@ -201,6 +203,6 @@ func (w *world) restore(s step) {
 	}
 	for _, e := range lost {
 		w.noteLocked("  the restore loses %s", e.ID)
-		d.of(e).recordedAt, d.of(e).lostIn = time.Time{}, r
+		d.of(e).recordedAt, d.of(e).lostIn, d.records.doubtedAt = time.Time{}, r, r.at
 	}
 }
