@@ -50,7 +50,7 @@ func (w *world) unfinished(dueFor time.Duration) (all []work) {
 			case d.records != nil:
 			case v.replayedAt.After(v.triedAt) && e.removed == "" && v.state != "confirmed":
 				add(work{fmt.Sprintf("%s was replayed, and not sent to %s", e.ID, d.name), backlog, d}, v.replayedAt)
-			case !d.shouldGet(e) || v.state == "expired" || (e.removed == "pruned" && v.mayBePruned):
+			case !d.shouldGet(e) || v.state == "expired" || (e.removed == "pruned" && (v.mayBePruned || v.wasConfirmed)):
 			case v.isIn("pending", "waiting") || (v.acceptedAt.IsZero() && v.state != "confirmed"):
 				since := latest(e.storedAt, e.receivedAt, d.filterSetAt)
 				if v.mayBeRequested() {
@@ -116,8 +116,12 @@ func (w *world) judgeNotices() {
 	for _, n := range h.Notices {
 		if standing = append(standing, n.Kind); !w.hasTrouble(h, n) {
 			w.violate("the notice %s stands with no such trouble: %s", n.Kind, n.Text)
-		} else if n.Kind == health.Unchecked && strings.Contains(n.Text, "look wrong") {
-			w.destinations[0].records.doubtedAt = time.Now()
+		}
+	}
+	if r := w.destinations[0].records; r != nil {
+		lookedWrong := r.looksWrong // that may have lasted until just now
+		if r.looksWrong = slices.ContainsFunc(h.Notices, func(n health.Notice) bool { return strings.Contains(n.Text, "look wrong") }); r.looksWrong || lookedWrong {
+			r.doubtedAt = time.Now()
 		}
 	}
 	for _, left := range append(w.unfinished(healthLimit+slack), w.givenUp(h)...) {

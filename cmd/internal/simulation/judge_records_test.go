@@ -86,7 +86,6 @@ func (w *world) judgeAskedState(d *destination, e *event, state, reason string) 
 	case state == "lacking" && !mayLack:
 		w.violate("%s counts as lacking before it was sent twice", e.ID)
 	}
-	v.wasConfirmed = v.wasConfirmed || state == "confirmed"
 	v.dismissed = v.dismissed || state == "cancelled" || state == "ignored"
 }
 

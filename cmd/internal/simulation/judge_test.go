@@ -48,7 +48,7 @@ func (w *world) observe() {
 			if row, v := states[[2]string{e.ID, d.name}], d.of(e); row[0] != v.state || row[1] != v.reason {
 				w.noteLocked("  %s is now %s at %s %s", e.ID, cmp.Or(row[0], "without a delivery"), d.name, row[1])
 				w.judgeState(d, e, row[0], row[1])
-				v.state, v.reason, v.changedAt = row[0], row[1], time.Now()
+				v.state, v.reason, v.changedAt, v.wasConfirmed = row[0], row[1], time.Now(), v.wasConfirmed || row[0] == "confirmed"
 			}
 		}
 	}

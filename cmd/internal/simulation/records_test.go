@@ -46,7 +46,8 @@ type records struct {
 	// checkedAt is when the latest one-off run began that had every answer.
 	checkedAt time.Time
 	// doubtedAt is when they were last restored, or seen to look wrong. Nothing is cleared to be sent until the next round.
-	doubtedAt time.Time
+	doubtedAt  time.Time
+	looksWrong bool
 	// dismissedAt is when a person last dismissed the notice unchecked.
 	dismissedAt time.Time
 	// tried has the events that were sent to find out whether the application handles their type.
