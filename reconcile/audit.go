@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/catchup/catchup/reconcile/internal/confirm"
 	"github.com/catchup/catchup/reconcile/internal/lists"
 	"github.com/catchup/catchup/store"
@@ -74,9 +76,10 @@ type sourceAudit struct {
 	rules      confirm.Rules
 
 	// ids are the IDs that the application has. round is nil if they come from a list.
-	ids   *lists.IDs
-	round *confirm.Round
-	found audit.Comparison
+	ids      *lists.IDs
+	round    *confirm.Round
+	expected audit.Count
+	found    audit.Comparison
 	// types holds what is known of each event type. searched marks the types that were looked for in ids.
 	types    map[string]queue.Type
 	searched map[string]bool
@@ -123,6 +126,18 @@ func (a *Auditor) compare(ctx context.Context, list iter.Seq2[string, error]) (a
 	if audits, err = a.prepare(ctx, began, list != nil); err != nil {
 		return nil, err
 	}
+	// Counting takes about as long as all the rest, so it runs meanwhile.
+	ctx, cancel := context.WithCancel(ctx)
+	var counting errgroup.Group
+	defer func() { cancel(); _ = counting.Wait() }()
+	counting.Go(func() (err error) {
+		for _, s := range audits {
+			if s.expected, err = s.audits.Count(ctx, s.scope); err != nil {
+				break
+			}
+		}
+		return err
+	})
 	counted := 0
 	progress := func() {
 		if counted++; a.Progress != nil && counted%4096 == 0 {
@@ -148,6 +163,9 @@ func (a *Auditor) compare(ctx context.Context, list iter.Seq2[string, error]) (a
 	ambiguous := ids.Rematched
 	if list != nil {
 		err = matchOtherSources(ctx, audits, has)
+	}
+	if err == nil {
+		err = counting.Wait()
 	}
 	for _, s := range audits {
 		if err == nil {

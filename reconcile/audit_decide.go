@@ -49,12 +49,12 @@ func (s *sourceAudit) plan(ctx context.Context) (err error) {
 		}
 		return nil
 	})
-	r.Holds, r.EarlierLacking, r.Since = holds, len(s.found.Earlier), earlier(cmp.Or(r.Since, s.found.First), r.Until)
+	r.Holds, r.EarlierLacking, r.Since = holds, len(s.found.Earlier), earlier(cmp.Or(r.Since, s.expected.First), r.Until)
 	r.Lacking, r.LackingIDs, r.Types, r.Subjects, r.Pruned = lacking.Events, lacking.IDs, lacking.Types, lacking.Subjects(), lacking.Pruned
 	r.Forgotten = len(s.confirmed)
-	r.Expected = max(s.found.Expected-r.Forgotten-r.Dismissed, r.Lacking) // an erasure may have run between the two counts
+	r.Expected = max(s.expected.Events-r.Forgotten-r.Dismissed, r.Lacking) // an erasure may have run between the two counts
 	r.Had = r.Expected - r.Lacking
-	usualGap := earlier(s.found.Last, r.Until).Sub(s.found.First) / time.Duration(max(s.found.Expected, 1))
+	usualGap := earlier(s.expected.Last, r.Until).Sub(s.expected.First) / time.Duration(max(s.expected.Events, 1))
 	for _, run := range lacking.Runs(max(usualGap, 0)) {
 		r.Runs = append(r.Runs, AuditRun(run))
 	}

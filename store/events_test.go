@@ -122,10 +122,10 @@ func TestLatestIsTheNewestMatchOfEachSubjectAndSourceWhateverAsks(t *testing.T) 
 	})
 }
 
-// On SQLite the index of subjects is divided into blocks of 16,384 seqs.
+// On SQLite the index of subjects is divided into blocks of 4,096 seqs.
 func TestASubjectIsFoundInEveryBlockOfSeqsAndAcrossAHugeGap(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *Store) {
-		const block = 16_384
+		const block = 4096
 		own, skipTo := outsiderOf(t, s), `UPDATE sqlite_sequence SET seq = $1 WHERE name = 'events'`
 		if postgres.IsURL(locationOf(s)) {
 			skipTo = `SELECT setval(pg_get_serial_sequence('events', 'seq'), $1)`

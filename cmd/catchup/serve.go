@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -90,6 +91,9 @@ func (s *service) run(ctx context.Context, db *store.Store) error {
 		}
 	}
 	ready := server.Readiness(db.Probe, log)
+	// Requests leave much garbage and keep almost nothing, so Go would collect after every few hundred.
+	// This block spaces the collections. It is never touched, and so takes no memory itself.
+	defer runtime.KeepAlive(make([]byte, 12<<20))
 
 	group, ctx := errgroup.WithContext(ctx)
 	log.Info("listening", "address", s.public.Addr().String(), "tls", s.certificate != nil, "db", db.String())

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/catchup/catchup/store/internal/db"
 	"github.com/catchup/catchup/store/queue"
 )
@@ -30,12 +28,24 @@ func (a Audits) LastArrival(ctx context.Context) (int64, error) {
 	return db.Value[int64](task.Reader, `SELECT `+db.LastArrival(`$1`), a.source), task.Err()
 }
 
+// A Count is how many events the destination should have, and the times of the first and the last.
+type Count struct {
+	Events      int
+	First, Last time.Time
+}
+
+// Count counts the events of a scope.
+func (a Audits) Count(ctx context.Context, scope Scope) (c Count, _ error) {
+	task, args := a.db.Task(ctx), db.Args{a.source, a.destination}
+	expected := scope.covers(&args) + ` AND ` + scope.shouldHave(&args)
+	task.Query(db.Into(&c.Events, db.Earliest(&c.First), db.Earliest(&c.Last)),
+		`SELECT count(*), min(sort_time), max(sort_time) FROM events e INDEXED BY events_by_arrival WHERE e.source = $1 AND `+expected, args...)
+	return c, task.Err()
+}
+
 // A Comparison is what [Audits.Compare] found.
 type Comparison struct {
-	// Expected counts the events that the destination should have, and First and Last are their times.
-	Expected    int
-	First, Last time.Time
-	// Absent has the seqs of those that it doesn't have, in order.
+	// Absent has the seqs of the events that the destination should have and doesn't, in order.
 	Absent []int64
 	// Earlier has the seqs of the events outside the scope that an earlier audit found lacking, and that are still absent.
 	Earlier []int64
@@ -47,24 +57,13 @@ func (a Audits) Compare(ctx context.Context, scope Scope, has func(id string) bo
 	args := db.Args{a.source, a.destination}
 	covered, expected := scope.covers(&args), scope.shouldHave(&args)
 
-	// Scanning the index of IDs is far faster than scanning the rows. Another goroutine counts the rows meanwhile.
+	// Scanning the index of IDs is far faster than scanning the rows.
 	var absent []int64
-	group, both := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		return a.EachID(both, func(id string, seq int64) {
-			if !has(id) {
-				absent = append(absent, seq)
-			}
-		})
-	})
-	group.Go(func() error {
-		counting := a.db.Task(both)
-		counting.Query(db.Into(&c.Expected, db.Earliest(&c.First), db.Earliest(&c.Last)),
-			`SELECT count(*), min(sort_time), max(sort_time) FROM events e INDEXED BY events_by_arrival WHERE e.source = $1 AND `+covered+` AND `+expected, args...)
-		return counting.Err()
-	})
-	task.Fail(group.Wait())
-
+	task.Fail(a.EachID(ctx, func(id string, seq int64) {
+		if !has(id) {
+			absent = append(absent, seq)
+		}
+	}))
 	slices.Sort(absent)
 	for chunk := range slices.Chunk(absent, db.RowsPerWrite) {
 		args := slices.Clone(args)

@@ -3,9 +3,9 @@
 DROP TABLE erasures;
 
 -- An index on the subject alone has every commit of a backfill rewrite most of it. With a block
--- of 16,384 arrivals first, the writes stay in a few pages, and a look-up probes each block.
+-- of 4,096 arrivals first, the writes stay in a few pages, and a look-up probes each block.
 DROP INDEX events_by_subject;
-CREATE INDEX events_by_subject ON events (seq >> 14, subject) WHERE subject IS NOT NULL;
+CREATE INDEX events_by_subject ON events (seq >> 12, subject) WHERE subject IS NOT NULL;
 
 -- catchup now counts the deliveries that it adds or changes itself.
 DROP TRIGGER delivery_added;

@@ -20,12 +20,12 @@ var dialect = db.Dialect{
 	db.Replace("FOR NO KEY UPDATE", `( SKIP LOCKED)?`, ``),
 	db.Replace("e.payload_bytes", `\b`, `e.payload`),
 	db.Replace("e.arrival", `\b`, `e.seq`), // every writer gets its seq under the one write lock
-	db.Replace("has_subject(", `(\$\d+)\)`, `(e.seq >> 14 IN (`+blocks+`) AND e.subject = $1)`),
+	db.Replace("has_subject(", `(\$\d+)\)`, `(e.seq >> 12 IN (`+blocks+`) AND e.subject = $1)`),
 }
 
 // blocks lists the first column of the index of subjects, with one step through the table for each value.
 const blocks = `WITH RECURSIVE blocks(block) AS (
-	SELECT min(seq) >> 14 FROM events UNION ALL SELECT (SELECT min(seq) >> 14 FROM events WHERE seq > (block << 14) + 16383) FROM blocks WHERE block IS NOT NULL
+	SELECT min(seq) >> 12 FROM events UNION ALL SELECT (SELECT min(seq) >> 12 FROM events WHERE seq > (block << 12) + 4095) FROM blocks WHERE block IS NOT NULL
 ) SELECT block FROM blocks`
 
 // convertArgs puts each list into JSON, for json_each.
