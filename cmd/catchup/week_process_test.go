@@ -149,7 +149,7 @@ func (s *shop) playWeek() {
 	s.write("db.url", strings.Replace(s.db.Reader, s.db.Name, "nobody", 1))
 	s.expect(0, `[^\n]*could not be checked[^\n]*nobody[^\n]*`, 2, 2)
 	s.write("db.url", s.db.Reader)
-	s.expect(30, ended, 0, 0)
+	s.expect(30, `[^\n]*has ended, and no other stands. Some events are yet to be accepted or confirmed.`, 0, 0)
 
 	// The application prunes the IDs that are over 30 days old.
 	s.db.Do("DELETE FROM handled_events WHERE event_id IN ('" + strings.Join(s.emitted[:50], "', '") + "')")
