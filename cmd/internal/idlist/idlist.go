@@ -116,7 +116,7 @@ func readTable(in *lines, column string, emit func(id string) bool) error {
 		if more && usualName().MatchString(unquote(in.text)) { // the first line was a title
 			return readTable(in, column, emit)
 		}
-		return spaceIn(firstLine)
+		return spaceIn(firstLine, first[0])
 	}
 	if !isHeader && !emit(idIn(names[index])) {
 		return nil
@@ -131,7 +131,7 @@ func readTable(in *lines, column string, emit func(id string) bool) error {
 				`It is cut off, the first row is a title, or a value holds the separator. Export only the event IDs, under a first line that says "id"`, in.number, len(names))
 		}
 		if !isHeader && rows.separator == "" && hasBareSpace(cells[0]) {
-			return spaceIn(in.number)
+			return spaceIn(in.number, cells[0])
 		}
 		if !emit(idIn(unquote(cells[index]))) {
 			break
@@ -146,9 +146,9 @@ func hasBareSpace(cell string) bool {
 	return strings.Contains(cell, " ") && (unquote(cell) == cell || strings.Count(cell, cell[:1]) > 2)
 }
 
-func spaceIn(line int) error {
-	return fmt.Errorf("line %d of the list has a space, so it may be a title or several IDs. "+
-		`Export only the event IDs, one to a line. If each whole line is an ID, add a first line that says "id"`, line)
+func spaceIn(line int, text string) error {
+	return fmt.Errorf("line %d of the list has a space, so %.60q may be an error message, a title or several IDs. Export only the event IDs, one to a line. "+
+		`If each whole line is an ID, add a first line that says "id"; --yes doesn't override this`, line, strings.TrimSpace(text))
 }
 
 // unquote removes the space around a cell, and any quotes that are left because the list isn't CSV.
