@@ -155,3 +155,16 @@ func TestAnOldestEntryThatIsDatedAheadLosesNoCursor(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []any{false, 1}, []any{result.CursorLost, result.Repaired})
 }
+
+func TestAnOldestEntryThatIsDatedAheadLosesNoToken(t *testing.T) {
+	onSQLite(t, func(t *testing.T, h *forwarding) {
+		log := &memoryLog{positions: schema.Tokens, entries: entries(0, 3, 1)}
+		log.entries[0].CreatedAt = log.entries[2].CreatedAt.Add(time.Minute)
+		h.Log, h.Lookback = log, -1
+		h.sync(plain)
+		pass(2 * time.Hour)
+		result := h.sync(plain)
+		assert.Nil(t, result.Gap)
+		assert.Zero(t, result.Fetched, "the log is not read again from its start")
+	})
+}
