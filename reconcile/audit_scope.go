@@ -76,7 +76,7 @@ func (s *sourceAudit) settleSpan(ctx context.Context) error {
 		return err
 	}
 	r.WebhooksOnly = status.Retired || (!status.HasRuns && !slices.Contains(s.WithLog, d.Source))
-	r.HasUnstored = len(status.Gaps)+status.Quarantined > 0
+	r.HasUnstored = status.HasUnstored()
 	r.Since, r.Until = cmp.Or(s.Since, r.Filter.Since).UTC(), earlier(now.Add(-s.rules.Grace), s.Until).UTC()
 	if remembers := confirm.Remembered(s.rules.For, now).UTC(); s.rules.For != 0 && s.rules.For != Forever && r.Since.Before(remembers) {
 		r.Since = remembers

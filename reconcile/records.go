@@ -93,7 +93,7 @@ func (d *Dispatcher) check(ctx context.Context, checker confirm.Checker, result 
 	if status.HasRuns && !status.Retired {
 		readUntil = syncedUntil(status)
 	}
-	if len(status.Gaps)+status.Quarantined > 0 { // some events may not be stored
+	if status.HasUnstored() {
 		recorded, err := d.queue().Destination(ctx)
 		if readUntil = earlier(recorded.CompleteUntil, readUntil); err != nil {
 			return err

@@ -94,6 +94,33 @@ func TestAReplayOfOldEventsHidesNoRestore(t *testing.T) {
 	})
 }
 
+func TestConfirmingRepairsHidesNoRestore(t *testing.T) {
+	asking(t, func(t *testing.T, b *bookkeeper) {
+		b.runs(1)
+		repaired := b.fresh("repaired", "a.b", 8, false)
+		b.runs(1)
+		lost := []string{"lost0", "lost1", "lost2"}
+		for _, id := range lost { // their webhooks came late, after the repairs
+			b.put(entry(id, "a.b", time.Now().Add(-3*time.Minute)))
+			b.record(true, id)
+		}
+		require.Equal(t, 3, b.drain().Checked.Confirmed)
+		require.Equal(t, 8, b.runs(1).Checked.Repaired)
+		b.record(false, lost...)
+		b.runs(2)
+		assert.ElementsMatch(t, append(lost, repaired...), b.sent())
+	})
+}
+
+func TestAnAuditTakesBackTheClaimThatTheRecordsAreComplete(t *testing.T) {
+	asking(t, func(t *testing.T, b *bookkeeper) {
+		b.runs(1)
+		b.record(false, "e2")
+		b.audit(reconcile.Auditor{}, nil)
+		assert.Equal(t, second(2), b.destination().CompleteUntil)
+	})
+}
+
 func TestConfirmingOlderHistoryHidesNoRestore(t *testing.T) {
 	asking(t, func(t *testing.T, b *bookkeeper) {
 		for i := range 6 {

@@ -51,7 +51,7 @@ func (r VerifyResult) Passed() bool {
 }
 
 // Verify reads the log again, up to an empty page, and compares it with the
-// store. It never moves the cursor, and changes no event unless it repairs.
+// store. It never moves the cursor, and changes no event unless it repairs. What stays missing raises a notice.
 func (r *Reconciler) Verify(ctx context.Context, options VerifyOptions) (VerifyResult, error) {
 	if err := r.validate(SyncOptions{}); err != nil {
 		return VerifyResult{}, err

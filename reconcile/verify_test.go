@@ -44,7 +44,7 @@ func (w *world) withHoles(n int, holes ...int) *world {
 	return w
 }
 
-func TestVerifyTellsTheMissingFromTheMerelyNewerAndChangesNothing(t *testing.T) {
+func TestVerifyTellsTheMissingFromTheMerelyNewerAndChangesNoEvent(t *testing.T) {
 	w := newWorld(t).withHoles(30, 0, 17)
 	w.fake.Append(history(30, 33)...)
 	assert.Equal(t, reconcile.VerifyResult{
@@ -56,6 +56,29 @@ func TestVerifyTellsTheMissingFromTheMerelyNewerAndChangesNothing(t *testing.T) 
 	assert.Equal(t, 2, w.verify(repair).Repaired)
 	assert.ElementsMatch(t, ids(history(0, 30)), w.stored(), "what is newer is left to sync")
 	assert.Equal(t, id(29), w.cursor())
+}
+
+func TestWhatVerifyFindsMissingStandsUntilItIsStored(t *testing.T) {
+	for name, open := range map[string]func(tester) *world{"sqlite": newDatabase, "postgres": newPostgres} {
+		t.Run(name, func(t *testing.T) {
+			w := open(t).withProvider().withHoles(30, 0, 17, 25)
+			missing := func() int {
+				status, err := w.Store.Query().Status(t.Context(), "watcher")
+				require.NoError(t, err)
+				return status.Missing.Events
+			}
+			w.verify(reconcile.VerifyOptions{})
+			w.verify(reconcile.VerifyOptions{Since: epoch.Add(20 * time.Second)})
+			assert.Equal(t, 3, missing(), "a narrower look neither repeats nor forgets any")
+
+			w.fake.Replace(history(1, 30)...)
+			w.verify(reconcile.VerifyOptions{Since: epoch.Add(20 * time.Second), Repair: true})
+			assert.Equal(t, 2, missing())
+			w.sync(reconcile.SyncOptions{FromStart: true})
+			w.verify(repair)
+			assert.Equal(t, 1, missing(), "the one that aged out is still lost")
+		})
+	}
 }
 
 func TestVerifyComparesPayloadsAsJSONAndARepairRefreshesOnlyStatuses(t *testing.T) {

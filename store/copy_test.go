@@ -45,6 +45,7 @@ func fillWithEveryKindOfRow(t *testing.T, s *Store) {
 	require.NoError(t, s.Audits(source, queue.Default).Record(ctx, audit.Summary{At: epoch, Until: epoch, Expected: 9, Lacking: 1}, true, []int64{3}))
 	require.NoError(t, s.Source(source).RecordRefusals(ctx, epoch, "wrong_secret"))
 	dismiss(t, s, "stale")
+	require.NoError(t, s.Source(source).RecordMissing(ctx, []string{"evt_late"}, epoch))
 	fillWithRecords(t, s)
 	require.NoError(t, s.Upkeep().WithNotifications(ctx, func(_ string, save func(string) error) error { return save("{}") }))
 	require.NoError(t, s.db.Write(ctx, source, func(t *db.Tx) { t.Exec(ownInsert, source, id(12), "a.b", string(event(12).Payload)) }))
@@ -73,7 +74,7 @@ func fillWithRecords(t *testing.T, s *Store) {
 }
 
 // firstFilledBy has the format that added each table which a migration leaves empty.
-var firstFilledBy = map[string]int{"audits": 2, "lacking": 2, "refusals": 2, "dismissals": 2, "notifications": 2, "record_types": 3, "unchecked": 3, "prunes": 3, "endpoints": 3}
+var firstFilledBy = map[string]int{"audits": 2, "lacking": 2, "refusals": 2, "dismissals": 2, "notifications": 2, "record_types": 3, "unchecked": 3, "prunes": 3, "endpoints": 3, "missing": 3}
 
 func requireNoEmptyTable(t *testing.T, s *Store, format int) {
 	for _, table := range postgres.CopiedTables {

@@ -21,6 +21,7 @@ import (
 	"github.com/catchup/catchup/store/ingest"
 	"github.com/catchup/catchup/store/internal/postgres"
 	"github.com/catchup/catchup/store/internal/postgres/postgrestest"
+	"github.com/catchup/catchup/store/query"
 	"github.com/catchup/catchup/store/queue"
 )
 
@@ -88,10 +89,9 @@ func contentsOf(t *testing.T, s *Store) object {
 		return merged
 	}
 	all := readEverything(t, s)
-	require.Len(t, all.Destinations, 1)
 	var stories, runs []object
 	for _, story := range all.Stories {
-		d := story.Deliveries[0]
+		d := story.Deliveries[slices.IndexFunc(story.Deliveries, func(d query.Delivery) bool { return d.Destination.Name == queue.Default })]
 		state := map[queue.State]string{queue.Pending: "owed", queue.Waiting: "wait", queue.Accepted: "done", queue.Dead: "dead", queue.Cancelled: "void"}[d.State]
 		if d.State == "" {
 			state = map[bool]string{true: "owed", false: "void"}[story.Payload != nil]
@@ -102,19 +102,19 @@ func contentsOf(t *testing.T, s *Store) object {
 		}
 		stories = append(stories, merge(story.Record, object{
 			"Handoff": state, "Attempts": attempts, "RetryAt": d.RetryAt, "Forwarder": d.Destination.Settings,
-			"Selected": d.Selected, "Routed": d.State != "", "Lacking": slices.Contains(story.LackedBy, queue.Default),
+			"Deliveries": story.Deliveries, "Selected": d.Selected, "Routed": d.State != "", "Lacking": slices.Contains(story.LackedBy, queue.Default),
 		}))
 	}
 	for _, run := range all.Runs {
 		runs = append(runs, merge(run, object{"Source": source}))
 	}
-	d := all.Destinations[0]
+	d := all.Destinations[slices.IndexFunc(all.Destinations, func(d query.Destination) bool { return d.Name == queue.Default })]
 	return object{
 		"Status": merge(all.Status, object{
 			"Incomplete": all.Status.Unparsed, "LastRun": merge(all.Status.LastRun, object{"Source": ""}), "Forwarder": d.Settings, "Dead": d.Dead,
 			"Backlog": object{"Untried": d.Backlog.Pending, "Retries": d.Backlog.Waiting, "DueRetries": d.Backlog.Due, "Oldest": d.Backlog.Oldest},
 		}),
-		"Stories": stories, "Hours": all.Hours, "Trail": all.Checkpoints, "Runs": runs,
+		"Destinations": all.Destinations, "Stories": stories, "Hours": all.Hours, "Trail": all.Checkpoints, "Runs": runs,
 		"Quarantined": all.Quarantined, "Audits": all.Audits, "Symptoms": merge(all.Status, all.Silence),
 	}
 }

@@ -103,7 +103,7 @@ func (r auditReport) Lines() []string {
 		add("", r.toSendHeld())
 	}
 	if r.result.Dropped > 0 {
-		add("dropped", report.Count(r.result.Dropped, "event")+" that it accepted after an earlier resend. They stay lacking until it lists them.")
+		add("dropped", report.Count(r.result.Dropped, "event")+" that it accepted after an earlier resend. Each stays lacking until the application lists it.")
 	}
 	if r.options.Resend && r.Lacking > 0 {
 		add(report.Did(r.DryRun, "resent", "would resend"), r.resent())
@@ -163,7 +163,7 @@ func (r auditReport) limits() (limits []string) {
 		limits = append(limits, "These types are not checked: "+strings.Join(globs, ", "))
 	}
 	if r.result.HasUnstored {
-		limits = append(limits, "Events in a possible gap or in quarantine are not stored, so they are not checked. See catchup status.")
+		limits = append(limits, "Events that are missing, in a possible gap or in quarantine are not stored, so they are not checked. See catchup status.")
 	}
 	return limits
 }

@@ -37,7 +37,7 @@ catchup dismiss --source old-shop --only stale   retire a source, until it is sy
 catchup dismiss --only dead --destination billing
 catchup dismiss --only held --type "cart.*"       the application doesn't want these types`,
 		Flags: []cli.Flag{
-			valueFlag("only", "clear only this `KIND` of notice: failing, stale, refused, silent, possible_gap, quarantined, dead, lacking, held, refusing or unchecked", &options.only, dismissible),
+			valueFlag("only", "clear only this `KIND` of notice: failing, stale, refused, silent, possible_gap, missing, quarantined, dead, lacking, held, refusing or unchecked", &options.only, dismissible),
 			&cli.BoolFlag{Name: "dead", Usage: "also give up for good on dead events, which prune then no longer spares", Destination: &options.dead},
 			destinationFlag("clear only the notice of the destination with this `NAME`", &options.Destination),
 			typeFlag(&options.Types),
@@ -122,6 +122,7 @@ func (r dismissReport) Lines() []string {
 	return []string{r.Source + ": " + map[string]string{
 		"":                 "dismissed " + gaps + ", " + quarantined + " and " + dead,
 		health.PossibleGap: "dismissed " + gaps,
+		health.Missing:     "dismissed " + report.Count(r.ofOnly, "missing event") + ", until the next verify",
 		health.Quarantined: "dismissed " + quarantined,
 		health.Dead:        "dismissed " + dead,
 		health.Lacking:     "dismissed " + report.Count(r.Lacking, "lacking event") + ", until the next audit",

@@ -198,7 +198,7 @@ func TestStatusAndThePageNameTheSameOutageOfAnApplicationWithRecords(t *testing.
 	forwarding = append(forwarding, "--have-command", "cat have")
 	s.run(0, append([]string{"sync"}, forwarding...)...)
 	status := s.run(0, "status")
-	times := regexp.MustCompile(`latest outage:? +from (\S+)T(\S+)Z to (\S+)T(\S+)Z, the application lacked 7 events; it still lacks 7\n`).FindStringSubmatch(status)
+	times := regexp.MustCompile(`latest outage:? +from (\S+)T(\S+)Z to (\S+)T(\S+)Z, the application lacked 7 events; its records have yet to show 7\n`).FindStringSubmatch(status)
 	require.NotNil(t, times, status)
 	assert.Contains(t, s.page(forwarding...).text(), "from "+times[1]+" "+times[2]+" to "+times[3]+" "+times[4]+", the application lacked 7 events")
 	assert.Regexp(t, `"latest_outages":\[\{"destination":"default",[^}]*"events":7,"over":true\}\]`, s.run(0, "status", "--json"))

@@ -43,6 +43,9 @@ func TestEveryViewOfHealthGivesTheSameAnswer(t *testing.T) {
 	application.Answer(func(*http.Request) int { return http.StatusGone })
 	s.fake.Replace(watchertest.History(epoch, 20, 21)...)
 	s.run(exit.CodeAttention, "sync")
+	s.fake.Replace(watchertest.History(epoch, 19, 21)...)
+	s.run(exit.CodeAttention, "verify")
+	s.fake.Replace(watchertest.History(epoch, 20, 21)...)
 	s.fake.Append(watchertest.Entry{ID: "evt_old", Raw: []byte(`{"id":"evt_old","payload":{"id":"evt_old","type":"a","created_at":"2020-01-01T00:00:00Z"}}`)})
 	s.run(0, "sync", "--forward-to", "")
 	s.write("billing.toml", fmt.Sprintf("[destinations.other]\nto = %q\nsecret-env = 'OEX_WEBHOOK_SECRET'\nhave-command = 'true'\ntype = 'a'", application.URL))
@@ -56,7 +59,7 @@ func TestEveryViewOfHealthGivesTheSameAnswer(t *testing.T) {
 	for range 20 {
 		post(address+"/webhooks/watcher", "another secret", watchertest.NewEntry(30, epoch).Payload)
 	}
-	s.requireVerdict(slack, serving, health.Failing, health.Stale, health.Refused, health.PossibleGap, health.Quarantined,
+	s.requireVerdict(slack, serving, health.Failing, health.Stale, health.Refused, health.PossibleGap, health.Missing, health.Quarantined,
 		health.Backlog, health.Dead, health.Held, health.Lacking, health.Unchecked)
 }
 

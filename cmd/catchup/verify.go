@@ -115,6 +115,9 @@ func (r verifyReport) Lines() []string {
 	parts = report.AppendCount(parts, r.Different, "different from our copy")
 	parts = report.AppendCount(parts, r.Quarantined, "in quarantine")
 	lines := []string{r.Source + ": " + strings.Join(parts, ", ")}
+	if r.Repaired > 0 {
+		lines = append(lines, "  catchup has stored what it repaired. Where you forward events, the next sync or a running serve sends it on.")
+	}
 	return appendIDs(appendIDs(lines, "missing", r.MissingIDs), "different", r.DifferentIDs)
 }
 

@@ -58,6 +58,12 @@ groups:
         annotations:
           summary: Events of {{ $labels.source }} may have left the provider's log unread. Run catchup status.
 
+      - alert: CatchupEventsMissing
+        expr: max by (source, kind) (catchup_notice{kind="missing"}) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: The log of {{ $labels.source }} has events that catchup has not stored. Run catchup verify --repair.
+
       - alert: CatchupEntriesQuarantined
         expr: max by (source, kind) (catchup_notice{kind="quarantined"}) == 1
         labels: {severity: warning}

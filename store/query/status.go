@@ -40,6 +40,7 @@ type Status struct {
 	Quarantined               int
 	Gaps                      []ingest.Gap
 	QuarantinedAt, GapFoundAt time.Time
+	Missing                   ingest.Missing
 
 	// Endpoints.Disabled is empty once a person has dismissed that notice.
 	Endpoints queue.EndpointStatus
@@ -79,6 +80,7 @@ func (r Reader) Status(ctx context.Context, source string) (Status, error) {
 
 	task.Query(db.Into(db.Time(&s.RefusedSince), &s.RefusalCause), `SELECT since, cause FROM refusals WHERE source = $1`, source)
 	task.Query(db.Into(&s.Quarantined, db.Time(&s.QuarantinedAt)), `SELECT count(*), min(found_at) FROM quarantine WHERE source = $1 AND seen_at IS NULL`, source)
+	s.Missing = ingest.ReadMissing(task.Reader, source)
 	s.Gaps = db.All(task.Reader, func(row db.Row, gap *ingest.Gap) error {
 		return row.Scan(&gap.LostCursor, db.Time(&gap.From), db.Time(&gap.To), db.Time(&s.GapFoundAt))
 	}, `SELECT lost_cursor, starts_at, ends_at, min(found_at) OVER () FROM gaps WHERE source = $1 AND seen_at IS NULL ORDER BY found_at`, source)
@@ -150,3 +152,6 @@ func (r Reader) Audits(ctx context.Context, source string) ([]Audit, error) {
 	}, `SELECT destination, audited_at, since, until, expected, lacking, (SELECT count(*) FROM lacking WHERE source = a.source AND destination = a.destination)
 		FROM audits a WHERE source = $1 ORDER BY destination`, source), task.Err()
 }
+
+// HasUnstored reports whether some of the log's events may not be stored, though syncs have gone past them.
+func (s Status) HasUnstored() bool { return len(s.Gaps)+s.Quarantined+s.Missing.Events > 0 }

@@ -48,6 +48,9 @@ func configureRecords(t *db.Tx, d Destination, r Records) {
 	}
 }
 
+// OldestLacking selects the time of the oldest event of the source $1 that the destination $2 is known to lack.
+const OldestLacking = `SELECT min(+e.sort_time) FROM lacking l CROSS JOIN events e ON e.seq = l.seq WHERE l.source = $1 AND l.destination = $2`
+
 // EndRound saves when the records were read, and up to when they are complete. That is the oldest event that they
 // may lack, or readUntil if that is earlier. A zero readUntil means that nothing is known.
 func (q Queue) EndRound(ctx context.Context, at, readUntil time.Time) error {
@@ -55,7 +58,7 @@ func (q Queue) EndRound(ctx context.Context, at, readUntil time.Time) error {
 	task.Query(db.Into(db.Earliest(&until), db.Earliest(&until), db.Earliest(&until)), `SELECT
 		(SELECT min(sort_time) FROM deliveries INDEXED BY deliveries_to_ask WHERE destination = `+NumberOf+` AND ask_at IS NOT NULL AND state <> 'ignored'),
 		(SELECT min(+sort_time) FROM deliveries INDEXED BY deliveries_held WHERE destination = `+NumberOf+` AND state = 'held'),
-		(SELECT min(+e.sort_time) FROM lacking l CROSS JOIN events e ON e.seq = l.seq WHERE l.source = $1 AND l.destination = $2)`, q.source, q.name)
+		(`+OldestLacking+`)`, q.source, q.name)
 	if readUntil.IsZero() {
 		until = readUntil
 	}
@@ -66,6 +69,14 @@ func (q Queue) EndRound(ctx context.Context, at, readUntil time.Time) error {
 	})
 	return task.Err()
 }
+
+// IncompleteFrom takes back the claim that a destination's records are complete past a time. An empty name means every destination.
+func IncompleteFrom(t *db.Tx, source, name string, from time.Time) {
+	t.Exec(`UPDATE destinations SET complete_until = $3 WHERE source = $1 AND $2 IN ('', name) AND complete_until > $3`, source, name, db.Stamp(from))
+}
+
+// LookWrong begins the cause where the records answer, but have lost all that they had.
+const LookWrong = "they look wrong"
 
 // An Unchecked is why a destination's records, or an audit's list, can't be relied on.
 type Unchecked struct {

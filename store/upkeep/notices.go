@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/catchup/catchup/store/ingest"
 	"github.com/catchup/catchup/store/internal/db"
 	"github.com/catchup/catchup/store/queue"
 )
@@ -19,7 +20,7 @@ type Dismissal struct {
 }
 
 // Dismiss clears some kinds of notices in one transaction, and returns how many records each concerned.
-// The kinds are "possible_gap", "quarantined" and "refused"; "dead", "held", "lacking", "refusing" and "unchecked",
+// The kinds are "possible_gap", "missing", "quarantined" and "refused"; "dead", "held", "lacking", "refusing" and "unchecked",
 // which concern destinations; "stale" and "failing", until the next run; and "silent", until the next webhook.
 func (u Upkeep) Dismiss(ctx context.Context, which Dismissal, kinds ...string) (records map[string]int, _ error) {
 	err := u.db.Write(ctx, which.Source, func(t *db.Tx) {
@@ -49,6 +50,10 @@ func (which Dismissal) dismiss(t *db.Tx, kind string) (records int) {
 	switch kind {
 	case "possible_gap":
 		return t.Count(`UPDATE gaps SET seen_at = $2 WHERE source = $1 AND seen_at IS NULL`, source, db.Stamp(t.Now))
+	case "missing":
+		records = ingest.ReadMissing(t.Reader, source).Events
+		t.Exec(`DELETE FROM missing WHERE source = $1`, source)
+		return records
 	case "quarantined":
 		return t.Count(`UPDATE quarantine SET seen_at = $2 WHERE source = $1 AND seen_at IS NULL`, source, db.Stamp(t.Now))
 	case "refused":

@@ -157,7 +157,7 @@ func (h Health) lackingNotice(l query.Lacking) Notice {
 	case !d.Configured:
 		return notice(Lacking, since, text, "To send them, run the audit again with --resend, --forward-to URL and --forward-since never. To list them, run", "events --lacking")
 	case l.Dropped > 0:
-		return notice(Lacking, since, text+"; "+report.Number(l.Dropped)+" of them got a 2xx or were recorded once, and are not in its records",
+		return notice(Lacking, since, text+", including "+report.Number(l.Dropped)+" that it had accepted or recorded before",
 			"Unless its database was just restored, find out why it drops them. The notice ends when its records have them. To send them again, run", replay)
 	default:
 		return notice(Lacking, since, text, "Run the audit again with --resend, or run", replay)
@@ -184,7 +184,12 @@ func uncheckedNotice(u queue.Unchecked) Notice {
 		return notice(Unchecked, u.Since, "audits of "+who+" have been refused since "+since+": "+u.Cause,
 			"Run the audit by hand to see what to do. One that goes through ends this notice. If none is to follow, run", "dismiss --only unchecked")
 	}
-	return notice(Unchecked, u.Since, "the records of "+who+" could not be checked since "+since+": "+u.Cause,
+	text := "the records of " + who + " could not be checked since " + since + ": " + u.Cause
+	if strings.HasPrefix(u.Cause, queue.LookWrong) {
+		return notice(Unchecked, u.Since, text, "Nothing that needs them is sent meanwhile. If this is the wrong database, the notice ends once that is mended. "+
+			"If the application really lost them, this command holds them, and the next notice says how to send them", "dismiss --only unchecked"+picked(u.Destination))
+	}
+	return notice(Unchecked, u.Since, text,
 		"Nothing that needs them is sent, and nothing is lost meanwhile. Once that is mended, the next run of its timer or serve carries on. To see that it has, run", "status")
 }
 

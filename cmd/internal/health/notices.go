@@ -3,6 +3,7 @@ package health
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/catchup/catchup/cmd/internal/report"
@@ -16,6 +17,7 @@ const (
 	Refused     = "refused"
 	Silent      = "silent"
 	PossibleGap = "possible_gap"
+	Missing     = "missing"
 	Quarantined = "quarantined"
 	Backlog     = "backlog"
 	Dead        = "dead"
@@ -26,7 +28,7 @@ const (
 )
 
 // Kinds lists them all.
-var Kinds = []string{Failing, Stale, Refused, Silent, PossibleGap, Quarantined, Backlog, Dead, Lacking, Refusing, Held, Unchecked}
+var Kinds = []string{Failing, Stale, Refused, Silent, PossibleGap, Missing, Quarantined, Backlog, Dead, Lacking, Refusing, Held, Unchecked}
 
 const (
 	// webhookDelay is how long after its event a webhook may still arrive. A source is
@@ -138,6 +140,11 @@ func (h Health) webhookNotices() []Notice {
 func (h Health) logNotices() (notices []Notice) {
 	for _, gap := range h.Gaps {
 		notices = append(notices, notice(PossibleGap, h.GapFoundAt, report.Gap(gap), "Ask the provider for that span, and then run", "dismiss --only possible_gap"))
+	}
+	if m := h.Missing; m.Events > 0 {
+		notices = append(notices, notice(Missing, m.FoundAt,
+			"verify found "+report.Count(m.Events, "event")+" in the provider's log that catchup has not stored, such as "+strconv.Quote(m.ExampleID),
+			"The notice ends when they are stored. To store them before they leave the log, run", "verify --repair"))
 	}
 	if h.Quarantined > 0 {
 		notices = append(notices, notice(Quarantined, h.QuarantinedAt,

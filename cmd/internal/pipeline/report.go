@@ -129,7 +129,7 @@ func (r *forwardReport) checkedSummary(dryRun bool) []string {
 	rest := report.AppendCount(nil, c.Repaired, "confirmed as repaired")
 	rest = report.AppendCount(rest, r.Held, report.Did(dryRun, "held", "would be held"))
 	rest = report.AppendCount(rest, c.Lacking, "still lacking")
-	rest = report.AppendCount(rest, c.Unasked+max(c.Unconfirmed-r.Sent, 0), "too new to ask about")
+	rest = report.AppendCount(rest, c.Unasked+max(c.Unconfirmed-r.Sent, 0), "to be asked about later")
 	switch isAll := len(rest)+r.Waiting+r.Untried+r.Expired+r.Died == 0 && r.Sent+c.Confirmed == r.stored; {
 	case c.Lost > 0:
 		return append([]string{who + " has lost " + report.Count(c.Lost, "event") + " that it had, and " + sent + report.Number(r.Sent)}, rest...)

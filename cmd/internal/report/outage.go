@@ -19,7 +19,7 @@ func Outage(o query.Outage, destination, first, last string) OutageText {
 			t.After += "; webhooks came later for " + Number(o.Mended)
 		}
 	} else if t.Before += Who(destination) + " lacked "; o.Mended < o.Events {
-		t.After = "; it still lacks " + Number(o.Events-o.Mended)
+		t.After = "; its records have yet to show " + Number(o.Events-o.Mended)
 	} else {
 		t.After = ", which it now has"
 	}

@@ -22,6 +22,7 @@ func TestEachNoticeLeadsToItsEventsAndOnToTheirStories(t *testing.T) {
 		w.sync("eu")
 		w.commit("eu", ingest.Step{Gap: &ingest.Gap{LostCursor: "evt_1", From: event(1).CreatedAt, To: event(3).CreatedAt}})
 		w.quarantine("eu", "evt_odd", `{"oddity":1}`)
+		require.NoError(t, w.db.Source("eu").RecordMissing(t.Context(), []string{"evt_late"}, event(0).CreatedAt))
 		w.addDestination("eu", "billing", store.Filter{Since: event(1).CreatedAt})
 		w.addDestination("eu", "search", store.Filter{})
 		w.attempt("eu", "billing", "evt_1", queue.Outcome{Attempt: queue.Attempt{Status: 422, Detail: "no such customer"}})
@@ -61,6 +62,10 @@ func TestEachNoticeLeadsToItsEventsAndOnToTheirStories(t *testing.T) {
 			health.Lacking:     {[]string{"evt_0"}, "billing did not have it"},
 		}
 		for _, kind := range health.Kinds {
+			if kind == health.Missing { // its events aren't stored, so there is nothing to lead to
+				assert.Contains(t, overview.notice(kind).text(), `such as "evt_late"`)
+				continue
+			}
 			require.Contains(t, leads, kind)
 			lead, reached := leads[kind], overview.notice(kind).click("See ")
 			if lead.ids != nil {
@@ -93,7 +98,7 @@ func TestAnApplicationWithRecordsLeadsAndEachFigureOpensItsEvents(t *testing.T) 
 			assert.Equal(t, idsOf(events...), page.figure(label).ids(), label)
 		}
 		assert.Equal(t, idsOf(history(33, 40)...), page.click("7 events").ids())
-		assert.Equal(t, []string{between(10, 19) + "the application lacked 10 events; it still lacks 2."}, page.outages())
+		assert.Equal(t, []string{between(10, 19) + "the application lacked 10 events; its records have yet to show 2."}, page.outages())
 		assert.Equal(t, idsOf(history(10, 20)...), page.click("10 events").ids())
 		assert.Contains(t, page.click("7 days").text(), "Already had 21 ")
 		assert.NotContains(t, page.text(), "Webhooks to catchup")

@@ -64,10 +64,14 @@ func (s *lossSearch) step(f *queue.Facts, present bool) bool {
 	return true
 }
 
-// checkRecent asks again about the most recently confirmed events. If any is gone, it
+// checkRecent asks again about the events that the application recorded last. If any is gone, it
 // searches for the whole loss, and returns the events to decide again.
 func (r *Round) checkRecent(ctx context.Context) (lost []int64, _ error) {
-	latest, present, err := r.askConfirmed(ctx, r.top(), recentEvents)
+	latest, err := r.recentlyRecorded(ctx)
+	if err != nil {
+		return nil, err
+	}
+	present, err := r.ask(ctx, latest)
 	if err != nil || !slices.Contains(present, false) {
 		r.keepRecent(latest, present)
 		return nil, err
@@ -83,9 +87,9 @@ func (r *Round) checkRecent(ctx context.Context) (lost []int64, _ error) {
 		if !r.DryRun {
 			err = r.Queue.Doubt(ctx, search.young)
 		}
-		return nil, cmp.Or(err, fmt.Errorf("%w: they look wrong: the IDs that they had before are missing, including %s that they should still remember; "+
+		return nil, cmp.Or(err, fmt.Errorf("%w: %s: the IDs that they had before are missing, including %s that they should still remember; "+
 			"they may be another database's, or emptied, or kept for less than have-for",
-			ErrUnchecked, humanize.Comma(int64(len(search.young)))))
+			ErrUnchecked, queue.LookWrong, humanize.Comma(int64(len(search.young)))))
 	}
 	if !r.DryRun {
 		err = r.Queue.Forgotten(ctx, search.forgotten)
@@ -93,13 +97,33 @@ func (r *Round) checkRecent(ctx context.Context) (lost []int64, _ error) {
 	return search.lost, err
 }
 
+// recentlyRecorded returns the most recently confirmed events, and the newest that needed no repair. They are usually the same.
+// But a repair is confirmed only after have-grace, and would hide the events that the application recorded meanwhile.
+func (r *Round) recentlyRecorded(ctx context.Context) ([]queue.Facts, error) {
+	latest, err := r.Queue.LatestConfirmed(ctx, r.top(), recentEvents)
+	if err != nil {
+		return nil, err
+	}
+	seqs, err := r.Queue.NewestHad(ctx, r.Remembers, r.top().ConfirmedAt, recentEvents)
+	seqs = slices.DeleteFunc(seqs, func(seq int64) bool { return slices.Contains(queue.Seqs(latest), seq) })
+	if err != nil || len(seqs) == 0 {
+		return latest, err
+	}
+	newest, err := r.Queue.Facts(ctx, seqs)
+	return append(latest, newest...), err
+}
+
 func (r *Round) searchLoss(ctx context.Context) (*lossSearch, error) {
 	search := &lossSearch{remembers: r.Remembers, needed: 1}
 	var stillThere []queue.Facts
 	defer func() { r.keepRecent(stillThere, slices.Repeat([]bool{true}, len(stillThere))) }()
 	for after, limit := r.top(), 100; ; limit = min(10*limit, Batch) {
-		events, present, err := r.askConfirmed(ctx, after, limit)
+		events, err := r.Queue.LatestConfirmed(ctx, after, limit)
 		if err != nil || len(events) == 0 {
+			return search, err
+		}
+		present, err := r.ask(ctx, events)
+		if err != nil {
 			return search, err
 		}
 		if search.seen == 0 && len(slices.DeleteFunc(slices.Clone(events), func(f queue.Facts) bool { return f.Time.Before(r.Remembers) })) >= fewEvents {
@@ -120,13 +144,6 @@ func (r *Round) searchLoss(ctx context.Context) (*lossSearch, error) {
 // top is the place to start listing confirmed events, newest first. It skips
 // those that were dated by a clock that was ahead.
 func (r *Round) top() queue.Facts { return queue.Facts{ConfirmedAt: r.Now.Add(time.Minute)} }
-
-func (r *Round) askConfirmed(ctx context.Context, after queue.Facts, limit int) (events []queue.Facts, present []bool, err error) {
-	if events, err = r.Queue.LatestConfirmed(ctx, after, limit); err == nil {
-		present, err = r.ask(ctx, events)
-	}
-	return events, present, err
-}
 
 // keepRecent remembers the events to ask about with every batch. It skips those old enough to be forgotten at any moment.
 func (r *Round) keepRecent(events []queue.Facts, present []bool) {

@@ -61,6 +61,9 @@ func Run(ctx, saving context.Context, config Config) (Result, error) {
 		err = v.Source.ForgetCheckpoints(saving, v.gone)
 	}
 	result := v.findings.result()
+	if len(result.MissingIDs) > 0 { // so that nothing says "healthy" until they are stored
+		err = cmp.Or(err, v.Source.RecordMissing(saving, result.MissingIDs, v.findings.missing[0].Time))
+	}
 	result.CursorLost, result.Complete = v.cursorLost, err == nil
 	result.PossibleGap = err == nil && v.cursorLost && !v.Since.After(v.Cursor.Time) && result.From.After(v.Cursor.Time) &&
 		!v.WasQuiet(result.From, time.Now())

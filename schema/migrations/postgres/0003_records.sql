@@ -64,6 +64,13 @@ CREATE TABLE record_types (
     PRIMARY KEY (destination, type)
 );
 
+CREATE TABLE missing (
+    source   text COLLATE "C" NOT NULL,
+    event_id text COLLATE "C" NOT NULL,
+    found_at timestamptz NOT NULL
+);
+CREATE INDEX missing_by_source ON missing (source);
+
 CREATE TABLE unchecked (
     source      text COLLATE "C" NOT NULL,
     destination text COLLATE "C" NOT NULL,

@@ -77,6 +77,14 @@ CREATE TABLE record_types (
     PRIMARY KEY (destination, type)
 ) STRICT, WITHOUT ROWID;
 
+-- What verify found in the log and not in events. A row counts only while its event is still not stored.
+CREATE TABLE missing (
+    source   TEXT NOT NULL,
+    event_id TEXT NOT NULL,
+    found_at TEXT NOT NULL
+) STRICT;
+CREATE INDEX missing_by_source ON missing (source);
+
 -- A destination has a row while its records can't be relied on, and another while its latest audit was refused.
 CREATE TABLE unchecked (
     source      TEXT NOT NULL,

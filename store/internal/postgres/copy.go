@@ -17,7 +17,7 @@ import (
 // CopiedTables are all but the migrations and the heartbeat.
 var CopiedTables = []string{
 	"events", "counters", "destinations", "deliveries", "attempts", "cursors", "checkpoints", "quarantine", "gaps", "runs",
-	"audits", "lacking", "refusals", "dismissals", "notifications", "record_types", "unchecked", "prunes", "endpoints",
+	"audits", "lacking", "refusals", "dismissals", "notifications", "record_types", "unchecked", "prunes", "endpoints", "missing",
 }
 
 // CopyFrom copies a SQLite database whole, in one transaction, and checks the counts.
