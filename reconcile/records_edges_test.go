@@ -104,6 +104,7 @@ func TestConfirmingRepairsHidesNoRestore(t *testing.T) {
 			b.put(entry(id, "a.b", time.Now().Add(-3*time.Minute)))
 			b.record(true, id)
 		}
+		pass(time.Second)
 		require.Equal(t, 3, b.drain().Checked.Confirmed)
 		require.Equal(t, 8, b.runs(1).Checked.Repaired)
 		b.record(false, lost...)
@@ -112,12 +113,36 @@ func TestConfirmingRepairsHidesNoRestore(t *testing.T) {
 	})
 }
 
-func TestAnAuditTakesBackTheClaimThatTheRecordsAreComplete(t *testing.T) {
+func TestAnEventThatVanishesFromBeforeTheRepairsStopsNothing(t *testing.T) {
 	asking(t, func(t *testing.T, b *bookkeeper) {
+		b.record(false, names(10)[3:]...)
+		b.runs(2)
+		b.record(false, "e0")
+		b.fresh("later", "a.b", 1, false)
+		assert.Equal(t, 1, b.runs(1).Accepted)
+	})
+}
+
+func TestWhatIsFoundAbsentBetweenRoundsTakesBackTheClaimToBeComplete(t *testing.T) {
+	asking(t, func(t *testing.T, b *bookkeeper) {
+		completeUntil := func() time.Time {
+			all, err := b.Store.Query().Destinations(t.Context(), "watcher")
+			require.NoError(t, err)
+			return all[0].CompleteUntil
+		}
 		b.runs(1)
 		b.record(false, "e2")
 		b.audit(reconcile.Auditor{}, nil)
-		assert.Equal(t, second(2), b.destination().CompleteUntil)
+		assert.Equal(t, second(2), completeUntil(), "by an audit")
+
+		require.NoError(t, b.Store.Source("watcher").RecordMissing(t.Context(), []schema.Entry{{Defect: "undated"}, entry("late", "a.b", second(1))}))
+		assert.Equal(t, second(1), completeUntil(), "by verify")
+
+		b.record(false, names(10)...)
+		pass(5 * time.Minute)
+		_, err := b.dispatcher.Drain(t.Context())
+		require.ErrorIs(t, err, reconcile.ErrUnchecked)
+		assert.Equal(t, second(0), completeUntil(), "in records that look wrong")
 	})
 }
 

@@ -133,7 +133,7 @@ func TestOnlyWhatTheApplicationLacksIsSentAndThenConfirmed(t *testing.T) {
 
 		b.asked = 0
 		b.runs(1)
-		assert.Equal(t, 7, b.asked, "a round with nothing new asks about the two repairs, and the five newest others")
+		assert.Equal(t, 5, b.asked, "a round with nothing new")
 	})
 }
 

@@ -3,6 +3,7 @@ package reconcile_test
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"testing"
@@ -79,6 +80,21 @@ func TestWhatVerifyFindsMissingStandsUntilItIsStored(t *testing.T) {
 			assert.Equal(t, 1, missing(), "the one that aged out is still lost")
 		})
 	}
+}
+
+func TestEveryMissingEntryCountsThoughItsIDIsInQuarantineOrTooManyAreListed(t *testing.T) {
+	const count = 10_010
+	w, log := newWorld(t), history(0, count+1)
+	w.fake.Replace(watchertest.Entry{ID: id(0), Raw: fmt.Appendf(nil, `{"id":%q}`, id(0))}, log[count])
+	require.Equal(t, 1, w.sync(plain).Quarantined)
+	w.fake.Replace(log...)
+	w.verify(reconcile.VerifyOptions{})
+	status, err := w.Store.Query().Status(t.Context(), "watcher")
+	require.NoError(t, err)
+	assert.Equal(t, count, status.Missing.Events)
+
+	w.verify(repair)
+	assert.Empty(t, w.column(`SELECT event_id FROM missing`))
 }
 
 func TestVerifyComparesPayloadsAsJSONAndARepairRefreshesOnlyStatuses(t *testing.T) {

@@ -45,7 +45,7 @@ func fillWithEveryKindOfRow(t *testing.T, s *Store) {
 	require.NoError(t, s.Audits(source, queue.Default).Record(ctx, audit.Summary{At: epoch, Until: epoch, Expected: 9, Lacking: 1}, true, []int64{3}))
 	require.NoError(t, s.Source(source).RecordRefusals(ctx, epoch, "wrong_secret"))
 	dismiss(t, s, "stale")
-	require.NoError(t, s.Source(source).RecordMissing(ctx, []string{"evt_late"}, epoch))
+	require.NoError(t, s.Source(source).RecordMissing(ctx, []schema.Entry{{Event: event(30)}}))
 	fillWithRecords(t, s)
 	require.NoError(t, s.Upkeep().WithNotifications(ctx, func(_ string, save func(string) error) error { return save("{}") }))
 	require.NoError(t, s.db.Write(ctx, source, func(t *db.Tx) { t.Exec(ownInsert, source, id(12), "a.b", string(event(12).Payload)) }))

@@ -122,7 +122,7 @@ func (r dismissReport) Lines() []string {
 	return []string{r.Source + ": " + map[string]string{
 		"":                 "dismissed " + gaps + ", " + quarantined + " and " + dead,
 		health.PossibleGap: "dismissed " + gaps,
-		health.Missing:     "dismissed " + report.Count(r.ofOnly, "missing event") + ", until the next verify",
+		health.Missing:     "dismissed " + report.Count(r.ofOnly, "missing event") + "; verify finds again only those that are still in the log",
 		health.Quarantined: "dismissed " + quarantined,
 		health.Dead:        "dismissed " + dead,
 		health.Lacking:     "dismissed " + report.Count(r.Lacking, "lacking event") + ", until the next audit",

@@ -73,9 +73,6 @@ func (a Audits) Record(ctx context.Context, s Summary, isWhole bool, standing []
 				complete_until = coalesce(excluded.complete_until, a.complete_until)`,
 			a.source, a.destination, db.Stamp(s.At), db.Stamp(s.Since), db.Stamp(s.Until), s.Expected, s.Lacking, db.Stamp(completeUntil))
 		t.Exec(`DELETE FROM unchecked WHERE source = $1 AND destination = $2 AND by_audit`, a.source, a.destination)
-		var oldest time.Time
-		t.Query(db.Into(db.Earliest(&oldest)), queue.OldestLacking, a.source, a.destination)
-		queue.IncompleteFrom(t, a.source, a.destination, oldest)
 	})
 	return task.Err()
 }

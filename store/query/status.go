@@ -120,6 +120,11 @@ func (r Reader) Destinations(ctx context.Context, source string) (all []Destinat
 	for _, recorded := range queue.ReadDestinations(task.Reader, source) {
 		d := Destination{Destination: recorded, Backlog: queue.ReadBacklog(task.Reader, recorded, recorded.Filter)}
 		d.Standing, d.UncheckedDismissedAt = queue.ReadStanding(task.Reader, recorded, time.Time{}), dismissedAt(task.Reader, source, "unchecked "+d.Name)
+		if d.CompleteUntil = queue.ReadCompleteUntil(task.Reader, recorded); !d.CompleteUntil.IsZero() {
+			if missing := ingest.ReadMissing(task.Reader, source); missing.Events > 0 && missing.Oldest.Before(d.CompleteUntil) {
+				d.CompleteUntil = missing.Oldest
+			}
+		}
 		if d.HadNone && len(d.Types) > 0 {
 			stored, err := r.Types(ctx, "*")
 			task.Fail(err)

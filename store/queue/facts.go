@@ -142,13 +142,15 @@ func (q Queue) LatestConfirmed(ctx context.Context, after Facts, limit int) ([]F
 	return facts, err
 }
 
-// NewestHad returns the seqs of up to limit confirmed deliveries that needed no repair, the newest events first.
-// It leaves out events from before since, and those that are dated or were confirmed after until.
-func (q Queue) NewestHad(ctx context.Context, since, until time.Time, limit int) ([]int64, error) {
+// NewestHad returns the facts of the newest confirmed events before a time that needed no repair, up to limit.
+func (q Queue) NewestHad(ctx context.Context, before time.Time, limit int) ([]Facts, error) {
 	task := q.db.Task(ctx)
-	return db.Column[int64](task.Reader, `SELECT seq FROM deliveries INDEXED BY deliveries_had WHERE destination = `+NumberOf+`
-		AND NOT lacked AND state = 'confirmed' AND sort_time > $3 AND sort_time < $4 AND coalesce(confirmed_at, $4) < $4
-		ORDER BY sort_time DESC LIMIT $5`, q.source, q.name, since.UnixMicro(), until.UnixMicro(), limit), task.Err()
+	seqs := db.Column[int64](task.Reader, `SELECT seq FROM deliveries INDEXED BY deliveries_had WHERE destination = `+NumberOf+`
+		AND NOT lacked AND state = 'confirmed' AND sort_time < $3 ORDER BY sort_time DESC LIMIT $4`, q.source, q.name, before.UnixMicro(), limit)
+	if len(seqs) == 0 {
+		return nil, task.Err()
+	}
+	return q.Facts(ctx, seqs)
 }
 
 // EachPayload calls each with the payloads of some events.

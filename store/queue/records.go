@@ -48,17 +48,28 @@ func configureRecords(t *db.Tx, d Destination, r Records) {
 	}
 }
 
-// OldestLacking selects the time of the oldest event of the source $1 that the destination $2 is known to lack.
-const OldestLacking = `SELECT min(+e.sort_time) FROM lacking l CROSS JOIN events e ON e.seq = l.seq WHERE l.source = $1 AND l.destination = $2`
+// These are the times of the oldest such events of the source $1 at the destination $2.
+const (
+	oldestHeld    = `(SELECT min(+sort_time) FROM deliveries INDEXED BY deliveries_held WHERE destination = ` + NumberOf + ` AND state = 'held')`
+	oldestLacking = `(SELECT min(+e.sort_time) FROM lacking l CROSS JOIN events e ON e.seq = l.seq WHERE l.source = $1 AND l.destination = $2)`
+	oldestGone    = `(SELECT min(+sort_time) FROM deliveries INDEXED BY deliveries_held WHERE destination = ` + NumberOf + ` AND state = 'confirmed' AND reason = 'gone')`
+)
+
+// ReadCompleteUntil returns the destination's CompleteUntil, or the time of an older event that was found absent since its last round.
+func ReadCompleteUntil(r *db.Reader, d Destination) time.Time {
+	until := d.CompleteUntil
+	if !until.IsZero() {
+		r.Query(db.Into(db.Earliest(&until), db.Earliest(&until), db.Earliest(&until)), `SELECT `+oldestHeld+`, `+oldestLacking+`, `+oldestGone, d.Source, d.Name)
+	}
+	return until
+}
 
 // EndRound saves when the records were read, and up to when they are complete. That is the oldest event that they
 // may lack, or readUntil if that is earlier. A zero readUntil means that nothing is known.
 func (q Queue) EndRound(ctx context.Context, at, readUntil time.Time) error {
 	task, until := q.db.Task(ctx), readUntil
-	task.Query(db.Into(db.Earliest(&until), db.Earliest(&until), db.Earliest(&until)), `SELECT
-		(SELECT min(sort_time) FROM deliveries INDEXED BY deliveries_to_ask WHERE destination = `+NumberOf+` AND ask_at IS NOT NULL AND state <> 'ignored'),
-		(SELECT min(+sort_time) FROM deliveries INDEXED BY deliveries_held WHERE destination = `+NumberOf+` AND state = 'held'),
-		(`+OldestLacking+`)`, q.source, q.name)
+	task.Query(db.Into(db.Earliest(&until), db.Earliest(&until), db.Earliest(&until)), `SELECT `+oldestHeld+`, `+oldestLacking+`,
+		(SELECT min(sort_time) FROM deliveries INDEXED BY deliveries_to_ask WHERE destination = `+NumberOf+` AND ask_at IS NOT NULL AND state <> 'ignored')`, q.source, q.name)
 	if readUntil.IsZero() {
 		until = readUntil
 	}
@@ -68,11 +79,6 @@ func (q Queue) EndRound(ctx context.Context, at, readUntil time.Time) error {
 		setUnchecked(t, q.source, q.name, false, "")
 	})
 	return task.Err()
-}
-
-// IncompleteFrom takes back the claim that a destination's records are complete past a time. An empty name means every destination.
-func IncompleteFrom(t *db.Tx, source, name string, from time.Time) {
-	t.Exec(`UPDATE destinations SET complete_until = $3 WHERE source = $1 AND $2 IN ('', name) AND complete_until > $3`, source, name, db.Stamp(from))
 }
 
 // LookWrong begins the cause where the records answer, but have lost all that they had.

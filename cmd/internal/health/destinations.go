@@ -187,7 +187,7 @@ func uncheckedNotice(u queue.Unchecked) Notice {
 	text := "the records of " + who + " could not be checked since " + since + ": " + u.Cause
 	if strings.HasPrefix(u.Cause, queue.LookWrong) {
 		return notice(Unchecked, u.Since, text, "Nothing that needs them is sent meanwhile. If this is the wrong database, the notice ends once that is mended. "+
-			"If the application really lost them, this command holds them, and the next notice says how to send them", "dismiss --only unchecked"+picked(u.Destination))
+			"If the application really lost them, catchup can hold them, and then tells you how to send them. To have them held, run", "dismiss --only unchecked"+picked(u.Destination))
 	}
 	return notice(Unchecked, u.Since, text,
 		"Nothing that needs them is sent, and nothing is lost meanwhile. Once that is mended, the next run of its timer or serve carries on. To see that it has, run", "status")

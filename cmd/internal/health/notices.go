@@ -3,7 +3,6 @@ package health
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/catchup/catchup/cmd/internal/report"
@@ -143,8 +142,8 @@ func (h Health) logNotices() (notices []Notice) {
 	}
 	if m := h.Missing; m.Events > 0 {
 		notices = append(notices, notice(Missing, m.FoundAt,
-			"verify found "+report.Count(m.Events, "event")+" in the provider's log that catchup has not stored, such as "+strconv.Quote(m.ExampleID),
-			"The notice ends when they are stored. To store them before they leave the log, run", "verify --repair"))
+			"verify found "+report.Count(m.Events, "event")+" in the provider's log that catchup has not stored, the oldest from "+report.Moment(m.Oldest, ""),
+			"Any that have left the log since can't be stored: ask the provider for those, and run catchup dismiss --only missing. To store the rest, run", "verify --repair"))
 	}
 	if h.Quarantined > 0 {
 		notices = append(notices, notice(Quarantined, h.QuarantinedAt,

@@ -146,7 +146,7 @@ func (w *world) judgeSettledRecords(p *process, d *destination) {
 		}
 	}
 	askedAgain := slices.DeleteFunc(slices.Clone(confirmed), func(e *event) bool { return !slices.Contains(d.records.asked, e) || w.hasBadKey(d, e) })
-	// Five are the most recently confirmed, and five the newest that needed no repair.
+	// Five are the most recently confirmed, and up to five more were recorded after repairs.
 	if len(askedAgain) > 5+5 && !slices.ContainsFunc(d.records.asked, func(e *event) bool { return d.of(e).wasConfirmed && !d.has(e) }) {
 		w.violate("a round with nothing new asks again about %d confirmed events", len(askedAgain))
 	}

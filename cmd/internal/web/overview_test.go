@@ -22,7 +22,7 @@ func TestEachNoticeLeadsToItsEventsAndOnToTheirStories(t *testing.T) {
 		w.sync("eu")
 		w.commit("eu", ingest.Step{Gap: &ingest.Gap{LostCursor: "evt_1", From: event(1).CreatedAt, To: event(3).CreatedAt}})
 		w.quarantine("eu", "evt_odd", `{"oddity":1}`)
-		require.NoError(t, w.db.Source("eu").RecordMissing(t.Context(), []string{"evt_late"}, event(0).CreatedAt))
+		require.NoError(t, w.db.Source("eu").RecordMissing(t.Context(), []schema.Entry{{Event: event(50)}}))
 		w.addDestination("eu", "billing", store.Filter{Since: event(1).CreatedAt})
 		w.addDestination("eu", "search", store.Filter{})
 		w.attempt("eu", "billing", "evt_1", queue.Outcome{Attempt: queue.Attempt{Status: 422, Detail: "no such customer"}})
@@ -63,7 +63,7 @@ func TestEachNoticeLeadsToItsEventsAndOnToTheirStories(t *testing.T) {
 		}
 		for _, kind := range health.Kinds {
 			if kind == health.Missing { // its events aren't stored, so there is nothing to lead to
-				assert.Contains(t, overview.notice(kind).text(), `such as "evt_late"`)
+				assert.Contains(t, overview.notice(kind).text(), "catchup verify --repair --source eu")
 				continue
 			}
 			require.Contains(t, leads, kind)

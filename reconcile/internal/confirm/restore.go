@@ -97,20 +97,22 @@ func (r *Round) checkRecent(ctx context.Context) (lost []int64, _ error) {
 	return search.lost, err
 }
 
-// recentlyRecorded returns the most recently confirmed events, and the newest that needed no repair. They are usually the same.
-// But a repair is confirmed only after have-grace, and would hide the events that the application recorded meanwhile.
+// recentlyRecorded returns the most recently confirmed events. A repair is confirmed only after have-grace, and would hide
+// what the application recorded meanwhile. So where there are repairs, it adds the newest events that were confirmed after those were accepted.
 func (r *Round) recentlyRecorded(ctx context.Context) ([]queue.Facts, error) {
-	latest, err := r.Queue.LatestConfirmed(ctx, r.top(), recentEvents)
-	if err != nil {
-		return nil, err
-	}
-	seqs, err := r.Queue.NewestHad(ctx, r.Remembers, r.top().ConfirmedAt, recentEvents)
-	seqs = slices.DeleteFunc(seqs, func(seq int64) bool { return slices.Contains(queue.Seqs(latest), seq) })
-	if err != nil || len(seqs) == 0 {
+	top := r.top()
+	latest, err := r.Queue.LatestConfirmed(ctx, top, recentEvents)
+	if err != nil || !slices.ContainsFunc(latest, func(f queue.Facts) bool { return f.Lacked }) {
 		return latest, err
 	}
-	newest, err := r.Queue.Facts(ctx, seqs)
-	return append(latest, newest...), err
+	repairedAt := slices.MaxFunc(latest, func(a, b queue.Facts) int { return a.AcceptedAt.Compare(b.AcceptedAt) }).AcceptedAt
+	newest, err := r.Queue.NewestHad(ctx, top.ConfirmedAt, recentEvents)
+	for _, f := range newest {
+		if f.ConfirmedAt.After(repairedAt) && f.ConfirmedAt.Before(top.ConfirmedAt) && f.Time.After(r.Remembers) && !slices.Contains(queue.Seqs(latest), f.Seq) {
+			latest = append(latest, f)
+		}
+	}
+	return latest, err
 }
 
 func (r *Round) searchLoss(ctx context.Context) (*lossSearch, error) {

@@ -57,13 +57,13 @@ func Run(ctx, saving context.Context, config Config) (Result, error) {
 		read = v.readInOrder
 	}
 	err := read(ctx)
+	if err == nil {
+		err = v.Source.ForgetFound(saving)
+	}
 	if err == nil && len(v.gone) > 0 {
 		err = v.Source.ForgetCheckpoints(saving, v.gone)
 	}
 	result := v.findings.result()
-	if len(result.MissingIDs) > 0 { // so that nothing says "healthy" until they are stored
-		err = cmp.Or(err, v.Source.RecordMissing(saving, result.MissingIDs, v.findings.missing[0].Time))
-	}
 	result.CursorLost, result.Complete = v.cursorLost, err == nil
 	result.PossibleGap = err == nil && v.cursorLost && !v.Since.After(v.Cursor.Time) && result.From.After(v.Cursor.Time) &&
 		!v.WasQuiet(result.From, time.Now())
@@ -94,17 +94,23 @@ func (v *verification) checkTogether(ctx context.Context, entries []schema.Entry
 		return err
 	}
 	found := make([]finding, len(entries))
-	var behind []schema.Entry
+	var behind, unstored []schema.Entry
 	for i, entry := range entries {
 		isAhead := ahead || (v.cursorLost && entry.CreatedAt.After(v.Cursor.Time))
 		found[i] = compare(entry, copies[i], isAhead, v.compared)
 		if !isAhead && (entry.Defect == "" || found[i] == missing) {
 			behind = append(behind, entry)
 		}
+		if found[i] == missing {
+			unstored = append(unstored, entry)
+		}
 	}
 	var repaired ingest.Counts
 	if v.Repair {
 		repaired, err = v.repair(ctx, behind)
+	}
+	if len(unstored) > repaired.Stored+repaired.Quarantined { // so that nothing says "healthy" until they are stored
+		err = cmp.Or(err, v.Source.RecordMissing(v.saving, unstored))
 	}
 	v.findings.add(entries, copies, found, repaired)
 	return err

@@ -65,11 +65,13 @@ CREATE TABLE record_types (
 );
 
 CREATE TABLE missing (
-    source   text COLLATE "C" NOT NULL,
-    event_id text COLLATE "C" NOT NULL,
-    found_at timestamptz NOT NULL
+    source    text COLLATE "C" NOT NULL,
+    digest    text COLLATE "C" NOT NULL,
+    event_id  text COLLATE "C" NOT NULL,
+    sort_time bigint NOT NULL,
+    found_at  timestamptz NOT NULL,
+    PRIMARY KEY (source, digest)
 );
-CREATE INDEX missing_by_source ON missing (source);
 
 CREATE TABLE unchecked (
     source      text COLLATE "C" NOT NULL,

@@ -79,11 +79,13 @@ CREATE TABLE record_types (
 
 -- What verify found in the log and not in events. A row counts only while its event is still not stored.
 CREATE TABLE missing (
-    source   TEXT NOT NULL,
-    event_id TEXT NOT NULL,
-    found_at TEXT NOT NULL
-) STRICT;
-CREATE INDEX missing_by_source ON missing (source);
+    source    TEXT NOT NULL,
+    digest    TEXT NOT NULL,  -- as in quarantine, since an entry may have no ID
+    event_id  TEXT NOT NULL,
+    sort_time INTEGER NOT NULL,
+    found_at  TEXT NOT NULL,
+    PRIMARY KEY (source, digest)
+) STRICT, WITHOUT ROWID;
 
 -- A destination has a row while its records can't be relied on, and another while its latest audit was refused.
 CREATE TABLE unchecked (
