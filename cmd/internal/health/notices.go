@@ -143,7 +143,7 @@ func (h Health) logNotices() (notices []Notice) {
 	if m := h.Missing; m.Events > 0 {
 		notices = append(notices, notice(Missing, m.FoundAt,
 			"verify found "+report.Count(m.Events, "event")+" in the provider's log that catchup has not stored, the oldest from "+report.Moment(m.Oldest, ""),
-			"Any that have left the log since can't be stored: ask the provider for those, and run catchup dismiss --only missing. To store the rest, run", "verify --repair"))
+			"If a repair doesn't end this notice, they have left the log: then ask the provider for them, and run catchup dismiss --only missing. First, run", "verify --repair"))
 	}
 	if h.Quarantined > 0 {
 		notices = append(notices, notice(Quarantined, h.QuarantinedAt,
