@@ -216,8 +216,11 @@ func (s *sourceAudit) record(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	isWhole := s.Since.IsZero() && s.rules.For == 0 && len(s.Types) == 0
-	return s.audits.Record(ctx, audit.Summary{At: s.rules.Now, Since: r.Since, Until: r.Until, Expected: r.Expected, Lacking: r.Lacking}, isWhole, standing)
+	var whole *queue.Filter
+	if s.Since.IsZero() && s.rules.For == 0 && len(s.Types) == 0 {
+		whole = &r.Filter
+	}
+	return s.audits.Record(ctx, audit.Summary{At: s.rules.Now, Since: r.Since, Until: r.Until, Expected: r.Expected, Lacking: r.Lacking}, whole, standing)
 }
 
 // changeFor returns the part of a decision to save. Without Resend, it queues nothing for sending.

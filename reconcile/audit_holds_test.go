@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/catchup/catchup/reconcile"
+	"github.com/catchup/catchup/store"
 	"github.com/catchup/catchup/store/queue"
 )
 
@@ -90,4 +91,25 @@ func TestAnAuditIsRefusedWhereTheDestinationsTypeIsMistyped(t *testing.T) {
 		require.ErrorIs(t, err, reconcile.ErrNoSuchType)
 		assert.Equal(t, []string{err.Error()}, h.column(`SELECT cause FROM unchecked`))
 	})
+}
+
+func TestAnAuditVouchesOnlyForWhatItsFilterTook(t *testing.T) {
+	for name, narrow := range map[string]store.Filter{
+		"types": {Types: []string{"other"}}, "except": {ExceptTypes: []string{"a.*"}}, "since": {Since: second(5)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			auditing(t, func(t *testing.T, h *forwarding) {
+				h.put(entry("other", "other", second(20)))
+				have := listOf(append(names(10)[1:], "other")...)
+				h.dispatcher.Filter, h.dispatcher.AllHistory = narrow, narrow.Since.IsZero()
+				h.drain()
+				h.audit(reconcile.Auditor{}, have)
+				h.dispatcher.Filter, h.dispatcher.AllHistory = store.Filter{}, true
+				h.drain()
+				pass(time.Hour)
+				r := h.audit(reconcile.Auditor{}, have)
+				assert.Equal(t, []any{0, []string{"e0"}}, []any{r.Forgotten, r.LackingIDs})
+			})
+		})
+	}
 }

@@ -42,7 +42,7 @@ func fillWithEveryKindOfRow(t *testing.T, s *Store) {
 	require.NoError(t, err)
 	require.NoError(t, s.Probe(ctx))
 	require.NoError(t, s.Audits(source, queue.Default).AddLacking(ctx, time.Now(), []int64{3}, nil))
-	require.NoError(t, s.Audits(source, queue.Default).Record(ctx, audit.Summary{At: epoch, Until: epoch, Expected: 9, Lacking: 1}, true, []int64{3}))
+	require.NoError(t, s.Audits(source, queue.Default).Record(ctx, audit.Summary{At: epoch, Until: epoch, Expected: 9, Lacking: 1}, &Filter{}, []int64{3}))
 	require.NoError(t, s.Source(source).RecordRefusals(ctx, epoch, "wrong_secret"))
 	dismiss(t, s, "stale")
 	require.NoError(t, s.Source(source).RecordMissing(ctx, []schema.Entry{{Event: event(30)}}))

@@ -52,8 +52,8 @@ func (a Audits) AddLacking(ctx context.Context, at time.Time, lacking, dropped [
 }
 
 // Record replaces the latest audit, and clears any refusal. Lacking events that aren't in standing are cleared too, unless
-// rounds are still asking about them. isWhole means that the audit covered all types and all of history.
-func (a Audits) Record(ctx context.Context, s Summary, isWhole bool, standing []int64) error {
+// rounds are still asking about them. whole is nil unless the audit covered all that this filter takes.
+func (a Audits) Record(ctx context.Context, s Summary, whole *queue.Filter, standing []int64) error {
 	task, standing := a.db.Task(ctx), slices.Sorted(slices.Values(standing))
 	former := slices.DeleteFunc(db.Column[int64](task.Reader, `SELECT seq FROM lacking WHERE source = $1 AND destination = $2`, a.source, a.destination),
 		func(seq int64) bool { _, found := slices.BinarySearch(standing, seq); return found })
@@ -63,15 +63,14 @@ func (a Audits) Record(ctx context.Context, s Summary, isWhole bool, standing []
 				queue.OfDelivery(`state = 'lacking' AND ask_at IS NOT NULL`, queue.NumberOf)+` IS NOT TRUE`, a.source, a.destination, chunk)
 		})
 	}
-	var completeUntil time.Time
-	if isWhole {
-		completeUntil = s.Until
-	}
 	task.Write(a.source, func(t *db.Tx) {
-		t.Exec(`INSERT INTO audits AS a (source, destination, audited_at, since, until, expected, lacking, complete_until) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-			ON CONFLICT (source, destination) DO UPDATE SET audited_at = $3, since = $4, until = $5, expected = $6, lacking = $7,
-				complete_until = coalesce(excluded.complete_until, a.complete_until)`,
-			a.source, a.destination, db.Stamp(s.At), db.Stamp(s.Since), db.Stamp(s.Until), s.Expected, s.Lacking, db.Stamp(completeUntil))
+		t.Exec(`INSERT INTO audits (source, destination, audited_at, since, until, expected, lacking) VALUES ($1, $2, $3, $4, $5, $6, $7)
+			ON CONFLICT (source, destination) DO UPDATE SET audited_at = $3, since = $4, until = $5, expected = $6, lacking = $7`,
+			a.source, a.destination, db.Stamp(s.At), db.Stamp(s.Since), db.Stamp(s.Until), s.Expected, s.Lacking)
+		if whole != nil {
+			t.Exec(`UPDATE audits SET complete_until = until, complete_since = $3, types = $4, except_types = $5, subscription = $6 WHERE source = $1 AND destination = $2`,
+				a.source, a.destination, db.Stamp(whole.Since), db.JSONArray(whole.Types), db.JSONArray(whole.ExceptTypes), whole.Subscription.AsStored())
+		}
 		t.Exec(`DELETE FROM unchecked WHERE source = $1 AND destination = $2 AND by_audit`, a.source, a.destination)
 	})
 	return task.Err()

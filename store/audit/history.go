@@ -84,16 +84,19 @@ func (a Audits) HasType(ctx context.Context, name string, has func(id string) bo
 }
 
 // Confirmed returns those of seqs that are older than a list's start, and that the application had at
-// an earlier audit or round. The last whole audit counts only if the list overlaps it, because
-// otherwise the application's table may have been emptied since.
+// an earlier audit or round. The last whole audit counts only for what its filter took. The list must also
+// overlap it, because otherwise the application's table may have been emptied since.
 func (a Audits) Confirmed(ctx context.Context, seqs []int64, start time.Time, grace time.Duration) (map[int64]bool, error) {
 	task, confirmed := a.db.Task(ctx), map[int64]bool{}
 	var until time.Time
-	task.Query(db.Into(db.Time(&until)), `SELECT complete_until FROM audits WHERE source = $1 AND destination = $2`, a.source, a.destination)
+	var took queue.Filter
+	task.Query(db.Into(db.Time(&until), db.Time(&took.Since), db.Texts(&took.Types), db.Texts(&took.ExceptTypes), &took.Subscription),
+		`SELECT complete_until, complete_since, types, except_types, subscription FROM audits WHERE source = $1 AND destination = $2`, a.source, a.destination)
 	for chunk := range slices.Chunk(seqs, db.RowsPerRead) {
+		args := db.Args{a.source, a.destination, chunk, start.UnixMicro(), start.Before(until), db.Stamp(until.Add(grace)), took.Since.UnixMicro()}
+		wasAudited := `$5 AND e.received_at <= $6 AND +e.sort_time >= $7 AND ` + took.TypeCondition(&args)
 		for _, seq := range db.Column[int64](task.Reader, `SELECT seq FROM events e WHERE seq = ANY($3) AND +e.sort_time < $4 AND NOT `+IsLacking(`destination = $2`)+` AND coalesce(`+
-			queue.OfDelivery(`CASE WHEN state = 'confirmed' THEN true WHEN lacked OR state <> 'accepted' THEN false END`, queue.NumberOf)+`, $5 AND e.received_at <= $6)`,
-			a.source, a.destination, chunk, start.UnixMicro(), start.Before(until), db.Stamp(until.Add(grace))) {
+			queue.OfDelivery(`CASE WHEN state = 'confirmed' THEN true WHEN lacked OR state <> 'accepted' THEN false END`, queue.NumberOf)+`, `+wasAudited+`)`, args...) {
 			confirmed[seq] = true
 		}
 	}

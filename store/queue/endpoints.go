@@ -109,7 +109,7 @@ func (e Endpoints) Save(ctx context.Context, hook string, a Answer) (isAwaited b
 			}
 			now := a.Apply(d.Subscription, d.Target, t.Now)
 			isAwaited = isAwaited || now.IsAwaited()
-			t.Exec(`UPDATE destinations SET subscription = $2 WHERE number = $1`, d.Number, now.asStored())
+			t.Exec(`UPDATE destinations SET subscription = $2 WHERE number = $1`, d.Number, now.AsStored())
 			if !now.selectsAs(d.Subscription) {
 				routeFromStart(t, d)
 				Revise(t, e.source, d.Name)
@@ -123,7 +123,7 @@ func (e Endpoints) Save(ctx context.Context, hook string, a Answer) (isAwaited b
 		}
 		t.Exec(`INSERT INTO endpoints (source, asked_at, disabled, disabled_since, hook, expected, marked_to) VALUES ($1, $2, $3, $4, $5, $6, $7)
 			ON CONFLICT (source) DO UPDATE SET asked_at = $2, disabled = $3, disabled_since = $4, hook = $5, expected = $6, marked_to = $7`,
-			e.source, db.Stamp(t.Now), s.Disabled, db.Stamp(s.DisabledSince), s.hook, s.expected.asStored(), s.markedTo)
+			e.source, db.Stamp(t.Now), s.Disabled, db.Stamp(s.DisabledSince), s.hook, s.expected.AsStored(), s.markedTo)
 	})
 	return isAwaited, err
 }

@@ -141,7 +141,8 @@ func (s *Subscription) Scan(value any) error {
 	return json.Unmarshal([]byte(text), s)
 }
 
-func (s Subscription) asStored() string {
+// AsStored returns the text that Scan reads.
+func (s Subscription) AsStored() string {
 	text, _ := json.Marshal(s) // can't fail for these types
 	return string(text)
 }

@@ -181,7 +181,7 @@ func (w *world) attempt(source, destination, id string, o queue.Outcome) {
 func (w *world) findLacking(source, destination, id string) {
 	summary := audit.Summary{At: time.Now(), Since: epoch, Until: epoch.Add(time.Hour), Expected: 10, Lacking: 1}
 	require.NoError(w.t, w.db.Audits(source, destination).AddLacking(w.t.Context(), summary.At, []int64{w.seq(source, id)}, nil))
-	require.NoError(w.t, w.db.Audits(source, destination).Record(w.t.Context(), summary, true, []int64{w.seq(source, id)}))
+	require.NoError(w.t, w.db.Audits(source, destination).Record(w.t.Context(), summary, &store.Filter{}, []int64{w.seq(source, id)}))
 }
 
 func get(handler http.Handler, target string, header ...string) *httptest.ResponseRecorder {

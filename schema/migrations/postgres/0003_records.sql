@@ -84,7 +84,8 @@ CREATE TABLE unchecked (
 
 ALTER TABLE lacking ADD COLUMN dropped boolean NOT NULL DEFAULT false;
 
-ALTER TABLE audits ADD COLUMN complete_until timestamptz;
+ALTER TABLE audits ADD COLUMN complete_until timestamptz, ADD COLUMN complete_since timestamptz, ADD COLUMN types text NOT NULL DEFAULT '[]',
+    ADD COLUMN except_types text NOT NULL DEFAULT '[]', ADD COLUMN subscription text NOT NULL DEFAULT '{}';
 
 CREATE TABLE prunes (
     source    text COLLATE "C" PRIMARY KEY,

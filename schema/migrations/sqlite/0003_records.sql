@@ -100,8 +100,12 @@ CREATE TABLE unchecked (
 -- 1 if it was absent after a 2xx, so that only the records can end it.
 ALTER TABLE lacking ADD COLUMN dropped INTEGER NOT NULL DEFAULT 0;
 
--- The end of the latest audit that covered all of history.
+-- The end of the latest audit that covered all that the destination took, and its filter then, as in destinations.
 ALTER TABLE audits ADD COLUMN complete_until TEXT;
+ALTER TABLE audits ADD COLUMN complete_since TEXT;
+ALTER TABLE audits ADD COLUMN types TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE audits ADD COLUMN except_types TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE audits ADD COLUMN subscription TEXT NOT NULL DEFAULT '{}';
 
 -- When --keep last had a source pruned.
 CREATE TABLE prunes (
