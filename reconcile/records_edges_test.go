@@ -94,6 +94,35 @@ func TestAReplayOfOldEventsHidesNoRestore(t *testing.T) {
 	})
 }
 
+func TestEventsThatAreReplayedAfterARestoreDoNotEndTheSearchForTheLoss(t *testing.T) {
+	asking(t, func(t *testing.T, b *bookkeeper) {
+		b.runs(1)
+		older := b.fresh("older", "a.b", 2, true)
+		b.runs(1)
+		pass(time.Minute)
+		newer := b.fresh("newer", "a.b", 6, true)
+		b.runs(1)
+		b.replay(newer[:5]...)
+		b.runs(2)
+		b.record(false, append(older, newer[5])...) // as if the replay had come after the restore
+		b.runs(1)
+		assert.Subset(t, b.sent(), older)
+	})
+}
+
+func TestRecordsThatGetOnlyTheirNewestEventsBackAreSentTheRest(t *testing.T) {
+	asking(t, func(t *testing.T, b *bookkeeper) {
+		b.runs(1)
+		b.record(false, names(10)...)
+		pass(5 * time.Minute)
+		_, err := b.dispatcher.Drain(t.Context())
+		require.ErrorIs(t, err, reconcile.ErrUnchecked)
+		b.record(true, names(10)[2:]...)
+		assert.Equal(t, 2, b.runs(1).Checked.Lost)
+		assert.Equal(t, names(2), b.sent())
+	})
+}
+
 func TestConfirmingRepairsHidesNoRestore(t *testing.T) {
 	asking(t, func(t *testing.T, b *bookkeeper) {
 		b.runs(1)

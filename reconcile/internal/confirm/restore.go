@@ -45,7 +45,8 @@ func (s *lossSearch) step(f *queue.Facts, present bool) bool {
 	case s.hasEnd() && s.seen > recentEvents && f.ConfirmedAt.Before(s.keptUntil):
 		return false
 	case present && !s.hasEnd() && len(s.lost) > 0:
-		if s.run++; f.Time.After(f.ConfirmedAt) { // it is dated ahead, and may have been recorded at any time
+		isReplayed := f.Requested && (f.State != queue.Confirmed || f.AcceptedAt.After(f.ConfirmedAt))
+		if s.run++; isReplayed || f.Time.After(f.ConfirmedAt) { // one that was replayed or is dated ahead may have been recorded at any time
 			s.keptUntil = time.Time{}
 		} else if s.run == 1 || f.Time.Before(s.keptUntil) {
 			s.keptUntil = f.Time
@@ -95,6 +96,27 @@ func (r *Round) checkRecent(ctx context.Context) (lost []int64, _ error) {
 		err = r.Queue.Forgotten(ctx, search.forgotten)
 	}
 	return search.lost, err
+}
+
+// stillGone returns the events that were gone while the records looked wrong, and that have not come back with the most recent ones.
+func (r *Round) stillGone(ctx context.Context) (gone []int64, _ error) {
+	doubted, err := r.Queue.Doubted(ctx)
+	for chunk := range slices.Chunk(doubted, Batch) {
+		events, err := r.Queue.Facts(ctx, chunk)
+		if err != nil {
+			return nil, err
+		}
+		present, err := r.ask(ctx, events)
+		if err != nil {
+			return nil, err
+		}
+		for i := range events {
+			if !present[i] {
+				gone = append(gone, events[i].Seq)
+			}
+		}
+	}
+	return gone, err
 }
 
 // recentlyRecorded returns the most recently confirmed events. A repair is confirmed only after have-grace, and would hide

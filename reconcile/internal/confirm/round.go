@@ -37,6 +37,11 @@ func (c Checker) Begin(ctx context.Context, dryRun bool) (*Round, error) {
 	if err != nil {
 		return r, err
 	}
+	gone, err := r.stillGone(ctx)
+	if err != nil {
+		return r, err
+	}
+	lost = slices.Compact(slices.Sorted(slices.Values(append(lost, gone...))))
 	r.tally.Lost = len(lost)
 	if err := r.CheckStored(ctx, lost); err != nil || dryRun {
 		return r, err
