@@ -117,8 +117,10 @@ func TestRecordsThatGetOnlyTheirNewestEventsBackAreSentTheRest(t *testing.T) {
 		pass(5 * time.Minute)
 		_, err := b.dispatcher.Drain(t.Context())
 		require.ErrorIs(t, err, reconcile.ErrUnchecked)
-		b.record(true, names(10)[2:]...)
-		assert.Equal(t, 2, b.runs(1).Checked.Lost)
+		_, err = b.Store.Upkeep().Erase(t.Context(), []string{"watcher"}, "usr_2", false)
+		require.NoError(t, err)
+		b.record(true, names(10)[3:]...)
+		assert.Equal(t, 2, b.runs(1).Checked.Lost, "the erased e2 is not one")
 		assert.Equal(t, names(2), b.sent())
 	})
 }
