@@ -122,18 +122,23 @@ func TestAWebhookIsSentThoughTheRecordsHaveItsKeyFromAnEventThatIsNotStoredYet(t
 }
 
 func TestAPauseThatIsAskedForDuringASlowQuestionIsKept(t *testing.T) {
-	asking(t, func(t *testing.T, b *bookkeeper) {
-		b.record(false, names(10)...)
-		b.dispatcher.Filter.Types, b.dispatcher.Concurrency, b.dispatcher.Rate = []string{"a.b"}, 2, 0.1
-		b.failWith(func(context.Context) error { time.Sleep(2 * time.Second); return nil })
-		b.dispatcher.Timeout = time.Minute
-		b.answerWith(func(context.Context, reconcile.Delivery) error {
-			time.Sleep(11 * time.Second) // the next attempt's question is under way by then
-			return &reconcile.StatusError{Code: 429, RetryAfter: 5 * time.Minute}
+	for name, arrived := range map[string][]string{"the next event is absent": nil, "it has arrived": {"e1"}} {
+		t.Run(name, func(t *testing.T) {
+			asking(t, func(t *testing.T, b *bookkeeper) {
+				b.record(false, names(10)...)
+				b.dispatcher.Filter.Types, b.dispatcher.Concurrency, b.dispatcher.Rate = []string{"a.b"}, 2, 0.1
+				b.failWith(func(context.Context) error { time.Sleep(2 * time.Second); return nil })
+				b.dispatcher.Timeout = time.Minute
+				b.answerWith(func(context.Context, reconcile.Delivery) error {
+					b.record(true, arrived...)
+					time.Sleep(11 * time.Second) // the next attempt's question is under way by then
+					return &reconcile.StatusError{Code: 429, RetryAfter: 5 * time.Minute}
+				})
+				b.drain()
+				assert.Len(t, b.sent(), 1)
+			})
 		})
-		b.drain()
-		assert.Len(t, b.sent(), 1)
-	})
+	}
 }
 
 func TestAWebhookWhoseKeyWasPresentIsNotRetriedOnceThatMayBeForgotten(t *testing.T) {

@@ -217,16 +217,19 @@ func (d *dispatch) startAttempts(ctx context.Context) (startAt time.Time, err er
 			next = queues.leastTried(d.breaker.probes%2 == 0, d.isTooOld)
 		}
 		answered := d.clearance.until
-		if cleared, err := d.isCleared(ctx, next); err != nil {
+		cleared, err := d.isCleared(ctx, next)
+		if err != nil {
 			return time.Time{}, err
-		} else if !cleared {
+		}
+		if wasAsked := !answered.Equal(d.clearance.until); wasAsked { // much can happen during a question, such as an answer that asks for a pause
+			if checked = false; len(d.sent) > 0 {
+				d.settleEnded()
+				continue
+			}
+		}
+		if !cleared {
 			d.passOver(next, queue.Outcome{AskFirst: true})
 			d.result.AskFirst++
-			continue
-		}
-		if !answered.Equal(d.clearance.until) && len(d.sent) > 0 { // an attempt that ended during the question may have asked for a pause
-			d.settleEnded()
-			checked = false
 			continue
 		}
 		if startAt = d.throttle.start(); !startAt.IsZero() {
@@ -239,7 +242,7 @@ func (d *dispatch) startAttempts(ctx context.Context) (startAt time.Time, err er
 			checked = false
 		}
 		// Once for all that start together, even if the answer takes longer than its lease.
-		if !checked || !answered.Equal(d.clearance.until) {
+		if !checked {
 			if checked, err = d.prefetcher.isCurrent(ctx); !checked {
 				return time.Time{}, err
 			}
