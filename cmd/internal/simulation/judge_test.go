@@ -232,6 +232,7 @@ func (w *world) judgeEnd() {
 		}
 		w.check(p.replay(p.ctx, d, query.Query{Lacking: true}))
 	}
+	replayedAt := time.Now()
 	w.settle(false)
 	w.judgeFinished("after an audit with --resend")
 	w.judgeCounters()
@@ -241,7 +242,9 @@ func (w *world) judgeEnd() {
 				v := d.of(e)
 				isOwed := !v.lackingAt.IsZero() || (d.records != nil && !e.storedAt.IsZero() && v.state != "confirmed")
 				isBeyondChecks := d.records != nil && v.state == "accepted" && v.mayBeRequested() && w.hasBadKey(d, e)
-				if isOwed && !isBeyondChecks && d.wants(e) && !d.handled(e) && e.removed == "" && !v.dismissed {
+				// A key that it shares can hide its loss until that key is forgotten, which may be after the replays.
+				isNewlyHeld := d.records != nil && v.state == "held" && v.changedAt.After(replayedAt) && v.lostIn != nil && w.hasBadKey(d, e)
+				if isOwed && !isBeyondChecks && !isNewlyHeld && d.wants(e) && !d.handled(e) && e.removed == "" && !v.dismissed {
 					w.violate("after an audit with --resend and the replays that the notices advise, %s still lacks %s", d.name, e.ID)
 				}
 			}
