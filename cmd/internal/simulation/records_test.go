@@ -205,5 +205,6 @@ func (w *world) restore(s step) {
 	for _, e := range lost {
 		w.noteLocked("  the restore loses %s", e.ID)
 		d.of(e).recordedAt, d.of(e).lostIn, d.records.doubtedAt = time.Time{}, r, r.at
+		d.of(e).auditedAbsent = d.of(e).auditedAbsent || d.auditing // an audit that is under way may yet ask about it
 	}
 }
