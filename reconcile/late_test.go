@@ -168,3 +168,18 @@ func TestAnOldestEntryThatIsDatedAheadLosesNoToken(t *testing.T) {
 		assert.Zero(t, result.Fetched, "the log is not read again from its start")
 	})
 }
+
+func TestACheckpointThatAgedOutOfALenientLogIsNotTakenForItsEnd(t *testing.T) {
+	w, log := newWorld(t), dated(0, -3*time.Hour, -50*time.Minute, -time.Minute, 0)
+	w.becomeLenient()
+	w.Log = logWith{w.Log, func(traits *schema.Traits) { traits.Retention = 3 * time.Hour }}
+	for n := range 3 {
+		w.fake.Append(log[n])
+		w.sync(plain)
+	}
+	w.column(`DELETE FROM checkpoints WHERE event_id = $1`, id(1))
+	w.column(`UPDATE checkpoints SET entry_time = $1 WHERE event_id = $2`, time.Now().Add(-30*time.Minute).UTC().Format(time.RFC3339), id(0)) // as for an entry that was dated back
+	w.fake.Replace(log[1:]...)
+	assert.Equal(t, 1, w.sync(plain).Stored)
+	assert.Equal(t, id(3), w.cursor())
+}

@@ -27,6 +27,8 @@ func (p *Probe) PageAfter(ctx context.Context, pages *pager.Pager, after ingest.
 		return page, err
 	case p.Traits.Positions == schema.Tokens:
 		return page, p.checkTokenNotExpired(ctx, after)
+	case len(page.Entries) == 0 && p.Traits.Lenient && after.ID != p.Cursor.ID: // the log can't end at a checkpoint, as the cursor comes later
+		return page, unknown(after)
 	case len(page.Entries) == 0:
 		return page, p.checkNotAgedOut(ctx, after)
 	}
