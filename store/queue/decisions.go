@@ -137,11 +137,11 @@ func (q Queue) Doubt(ctx context.Context, seqs []int64) error {
 	return q.update(ctx, seqs, `reason = 'gone'`, `state = 'confirmed' AND reason IS NULL`)
 }
 
-// Doubted returns the events that [Queue.Doubt] has marked, and that weren't erased since. The end of a round clears those marks.
+// Doubted returns the events that [Queue.Doubt] has marked. The end of a round clears those marks.
 func (q Queue) Doubted(ctx context.Context) ([]int64, error) {
 	task := q.db.Task(ctx)
 	return db.Column[int64](task.Reader, `SELECT seq FROM deliveries INDEXED BY deliveries_held
-		WHERE destination = `+NumberOf+` AND state = 'confirmed' AND reason = 'gone' AND coalesce(confirmed_at, 0) <> 0`, q.source, q.name), task.Err()
+		WHERE destination = `+NumberOf+` AND state = 'confirmed' AND reason = 'gone'`, q.source, q.name), task.Err()
 }
 
 func (q Queue) update(ctx context.Context, seqs []int64, set, condition string) error {

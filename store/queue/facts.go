@@ -52,7 +52,7 @@ type Facts struct {
 	AcceptedAt, AbsentAt, QueuedAt, ConfirmedAt time.Time
 }
 
-// Facts returns the facts of some events, in the order of their seqs.
+// Facts returns the facts of some events, in the order of their seqs. It leaves out any that were erased, as there is nothing to decide about those.
 func (q Queue) Facts(ctx context.Context, seqs []int64) ([]Facts, error) {
 	const attempts = ` FROM attempts a WHERE a.seq = d.seq AND a.destination = d.destination`
 	task, accepted := q.db.Task(ctx), attempts+` AND a.accepted)`
@@ -64,7 +64,8 @@ func (q Queue) Facts(ctx context.Context, seqs []int64) ([]Facts, error) {
 			CASE WHEN d.record_key <> '' THEN EXISTS (SELECT 1 FROM deliveries other INDEXED BY deliveries_by_key WHERE other.record_key = d.record_key AND other.seq <> d.seq
 				AND other.destination IN (SELECT number FROM destinations WHERE records = (SELECT records FROM destinations WHERE source = $1 AND name = $2))) ELSE false END,
 			(SELECT count(*)`+attempts+`) > 0, (SELECT count(*)`+accepted+`, (SELECT max(ended_at)`+accepted+`, d.absent_at, d.queued_at, d.confirmed_at
-		FROM events e LEFT JOIN deliveries d ON d.seq = e.seq AND d.destination = `+NumberOf+` WHERE e.seq = ANY($3) ORDER BY e.seq`, q.source, q.name, seqs), task.Err()
+		FROM events e LEFT JOIN deliveries d ON d.seq = e.seq AND d.destination = `+NumberOf+`
+		WHERE e.seq = ANY($3) AND coalesce(e.removed, '') <> 'erased' ORDER BY e.seq`, q.source, q.name, seqs), task.Err()
 }
 
 // Due returns the seqs of up to limit deliveries that the records are to be asked about by a time.
