@@ -130,8 +130,9 @@ func (a *Auditor) compare(ctx context.Context, list iter.Seq2[string, error]) (a
 	ctx, cancel := context.WithCancel(ctx)
 	var counting errgroup.Group
 	defer func() { cancel(); _ = counting.Wait() }()
+	toCount := audits // a return writes to audits while the count may still be running
 	counting.Go(func() (err error) {
-		for _, s := range audits {
+		for _, s := range toCount {
 			if s.expected, err = s.audits.Count(ctx, s.scope); err != nil {
 				break
 			}
